@@ -1,0 +1,24 @@
+"""Correct radiotherapy cone-beam CT to planning-CT Hounsfield units. For research; not a medical device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.options import CorrectionOptions
+
+if TYPE_CHECKING:
+    from cbct_correction.correction.workflow import correct
+    from cbct_correction.io.reading import read_volume
+    from cbct_correction.models.model import load_model
+
+__version__ = "0.1.0"
+__all__ = ["CBCTError", "CorrectionOptions", "correct", "load_model", "read_volume"]
+
+# Imported on first use, so that the Slicer module and --help open without loading torch.
+_HOMES = {"correct": "correction.workflow", "load_model": "models.model", "read_volume": "io.reading"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

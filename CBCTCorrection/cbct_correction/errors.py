@@ -1,0 +1,2 @@
+class CBCTError(Exception):
+    """Input was refused or work failed. The message is one line for the user and names the cause."""

@@ -1,0 +1,1 @@
+"""Measuring and picturing results. Never imports torch."""

@@ -1,0 +1,1 @@
+"""Model files: finding, describing, loading and saving them."""

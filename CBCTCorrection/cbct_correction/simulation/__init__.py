@@ -1,0 +1,1 @@
+"""Simulated cone-beam CT."""
