@@ -1,0 +1,60 @@
+"""What an image must be to count as a CT volume."""
+
+import math
+
+import numpy as np
+import SimpleITK as sitk
+
+from cbct_correction.errors import CBCTError
+
+MAX_VOXELS = 1024**3
+MAX_EXTENT_MM = 3000.0
+MIN_SPACING_MM, MAX_SPACING_MM = 0.01, 100.0
+
+
+def check_image(image: sitk.Image) -> None:
+    """Raise `CBCTError` unless `image` is a 3D volume of real numbers with a plausible grid and some content."""
+    if not isinstance(image, sitk.Image):
+        raise CBCTError(f"The image must be a SimpleITK.Image, not {type(image).__name__}.")
+    check_header(image)
+    if image.GetDimension() != 3:
+        raise CBCTError(f"The image is {image.GetDimension()}D; extract its one time point as a 3D volume.")
+    voxels = sitk.GetArrayViewFromImage(image)
+    # fmin and fmax pass over NaN, which some programs pad with.
+    if not np.fmin.reduce(voxels, axis=None) < np.fmax.reduce(voxels, axis=None):
+        raise CBCTError("The image is empty: every voxel has the same value.")
+
+
+def check_header(header: sitk.Image | sitk.ImageFileReader) -> None:
+    """The checks that need no voxels, so that a file can be refused before it is loaded."""
+    check_grid(header.GetSize(), header.GetSpacing())
+    pixel_type = sitk.GetPixelIDValueAsString(header.GetPixelID())
+    if "complex" in pixel_type or "label" in pixel_type:
+        raise CBCTError(f"The image's pixel type is {pixel_type}; a CT has real numbers.")
+    count = header.GetNumberOfComponentsPerPixel() if isinstance(header, sitk.Image) else header.GetNumberOfComponents()
+    if count != 1:
+        raise CBCTError(f"The image has {count} values per voxel, so it is a colour or 4D image; a CT has one.")
+    direction = np.reshape(header.GetDirection(), (header.GetDimension(), -1))[:3, :3]
+    if not np.isfinite([*header.GetOrigin(), *direction.flat]).all() or abs(np.linalg.det(direction)) < 0.1:
+        raise CBCTError("The image's origin or axis directions are invalid.")
+
+
+def check_grid(size: tuple[int, ...], spacing_mm: tuple[float, ...]) -> None:
+    shape = "x".join(map(str, size))
+    if min(size, default=0) < 1:
+        raise CBCTError("The image is empty: it has no voxels.")
+    if math.prod(size[3:]) > 1:
+        raise CBCTError(f"The image is {len(size)}D ({shape}); save one phase as a 3D volume.")
+    if len(size) < 3 or min(size[:3]) == 1:
+        raise CBCTError(f"The image is a single 2D slice ({shape}); a 3D volume is needed.")
+    if math.prod(size) > MAX_VOXELS:
+        raise CBCTError(f"The image is too large: {shape} is over the limit of {MAX_VOXELS:,} voxels.")
+    for count, step_mm in zip(size[:3], spacing_mm[:3], strict=True):
+        if not MIN_SPACING_MM <= step_mm <= MAX_SPACING_MM:
+            raise CBCTError(
+                f"The image's voxel spacing of {step_mm:g} mm is outside {MIN_SPACING_MM:g} to {MAX_SPACING_MM:g} mm."
+            )
+        if count * step_mm > MAX_EXTENT_MM:
+            raise CBCTError(
+                f"The image is too large: {count} voxels at a spacing of {step_mm:g} mm span over {MAX_EXTENT_MM:g} mm."
+            )

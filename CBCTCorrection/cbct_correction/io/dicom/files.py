@@ -1,0 +1,98 @@
+"""Finds the DICOM files in folders and zip archives."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+import pydicom
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+
+from cbct_correction.errors import CBCTError
+
+_PREFIX_BYTES = 132
+_CUT_ARCHIVE = "The zip archive is cut short, damaged or encrypted."
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class DicomFile:
+    path: Path
+    member: str | None = None
+    """The name inside `path`, if that is a zip archive."""
+
+
+class DicomStore(ExitStack):
+    """The DICOM files at or under a path. A context manager, since it keeps archives open."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        self._archives: dict[Path, zipfile.ZipFile] = {}
+
+    def loose_files(self) -> list[DicomFile]:
+        return [DicomFile(path) for path in files_under(self._path) if is_dicom(path)]
+
+    def zipped_files(self) -> list[DicomFile]:
+        found = []
+        try:
+            for path in files_under(self._path):
+                if path.suffix.lower() == ".zip":
+                    archive = self._archives[path] = self.enter_context(zipfile.ZipFile(path))
+                    for name in sorted(archive.namelist()):
+                        with archive.open(name) as stream:
+                            if _starts_like_dicom(stream.read(_PREFIX_BYTES), name):
+                                found.append(DicomFile(path, name))
+        except _ARCHIVE_ERRORS as error:
+            raise CBCTError(_CUT_ARCHIVE) from error
+        return found
+
+    def size(self, file: DicomFile) -> int:
+        return self._archives[file.path].getinfo(file.member).file_size if file.member else file.path.stat().st_size
+
+    def read(self, file: DicomFile, *, pixels: bool) -> pydicom.Dataset:
+        """The file's data set, which is empty if it cannot be parsed."""
+        with self._open(file) as stream:
+            start = stream.read(6)
+            stream.seek(0)
+            try:
+                dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)
+                if "TransferSyntaxUID" not in dataset.file_meta:
+                    explicit = start[4:].isalpha()
+                    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian if explicit else ImplicitVRLittleEndian
+            except Exception:  # pydicom has no exception of its own for damaged files.
+                return pydicom.Dataset()
+        # A plain data set, since the one from dcmread holds on to a zipped file's bytes.
+        plain = pydicom.Dataset(dataset)
+        plain.file_meta = dataset.file_meta
+        return plain
+
+    def _open(self, file: DicomFile) -> BinaryIO:
+        try:
+            return BytesIO(self._archives[file.path].read(file.member)) if file.member else file.path.open("rb")
+        except _ARCHIVE_ERRORS as error:
+            raise CBCTError(_CUT_ARCHIVE) from error
+
+
+def files_under(path: Path) -> Iterator[Path]:
+    """`path` if it is a file, otherwise the files at any depth below it, in a repeatable order."""
+    candidates = sorted(Path(folder, name) for folder, _, names in os.walk(path) for name in names) or [path]
+    # macOS puts a ._ twin beside each file that it copies to a foreign disk.
+    return (file for file in candidates if file.is_file() and not file.name.startswith("._"))
+
+
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return _starts_like_dicom(stream.read(_PREFIX_BYTES), path.name)
+
+
+def _starts_like_dicom(start: bytes, name: str) -> bool:
+    # Older exports have no preamble, and open with the first element of group 8.
+    headless = start[:4] in (b"\x08\0\0\0", b"\x08\0\x05\0", b"\x08\0\x08\0")
+    cut_in_preamble = name.lower().endswith(".dcm") and len(start) < _PREFIX_BYTES and not any(start[:128])
+    return start[128:] == b"DICM" or headless or cut_in_preamble

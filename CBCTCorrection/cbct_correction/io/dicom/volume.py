@@ -1,0 +1,58 @@
+"""Assembles a DICOM CT series into an image."""
+
+import struct
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from pydicom.errors import BytesLengthException
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.checks import check_grid
+from cbct_correction.io.dicom.files import DicomStore
+from cbct_correction.io.dicom.pixels import rescaled, stored_frames
+from cbct_correction.io.dicom.series import Series, choose_series
+from cbct_correction.io.dicom.slices import DicomSlice, Stack, stack_slices
+
+# pydicom parses an element when it is first used, so damage can surface anywhere.
+_PARSING_ERRORS = (BytesLengthException, struct.error, ValueError, TypeError, NotImplementedError, EOFError)
+
+
+def read_dicom(path: Path, series: str | int | None) -> tuple[sitk.Image, tuple[DicomSlice, ...]]:
+    try:
+        with DicomStore(path) as store:
+            stack = stack_slices(_slices(choose_series(store, series)))
+            check_grid(stack.size, stack.spacing_mm)
+            image = sitk.GetImageFromArray(_voxels(store, stack))
+    except _PARSING_ERRORS as error:
+        raise CBCTError("A DICOM file is cut short or damaged: its header cannot be read.") from error
+    image.SetSpacing(stack.spacing_mm)
+    image.SetOrigin(stack.origin_mm)
+    image.SetDirection(stack.direction)
+    return image, tuple(place[0] for place in stack.places)
+
+
+def _slices(series: Series) -> list[DicomSlice]:
+    slices = []
+    for file, header in series:
+        frames = len(header.get("PerFrameFunctionalGroupsSequence") or [header])
+        if frames != int(header.get("NumberOfFrames") or 1):
+            raise CBCTError("A multi-frame DICOM file is cut short, or does not give the position of every frame.")
+        slices += [DicomSlice(file, header, frame) for frame in range(frames)]
+    return slices
+
+
+def _voxels(store: DicomStore, stack: Stack) -> np.ndarray:
+    """int16 where that loses nothing, otherwise float32."""
+    frames_of = lru_cache(maxsize=4)(partial(stored_frames, store))
+    voxels: np.ndarray = np.empty(stack.size[::-1], np.int16)
+    for index, place in enumerate(stack.places):
+        values, *copies = (rescaled(frames_of(piece.file)[piece.frame], piece) for piece in place)
+        if not all(np.array_equal(values, copy) for copy in copies):
+            raise CBCTError("Different images lie at the same position, as in a 4D scan; export one phase.")
+        voxels[index] = values
+        if not np.array_equal(voxels[index], values):
+            voxels = voxels.astype(np.float32)
+            voxels[index] = values
+    return voxels

@@ -1,0 +1,44 @@
+"""The image file formats: their extensions, and where a text header says the voxels are."""
+
+import re
+from pathlib import Path
+
+IMAGE_IO = {
+    ".nrrd": "NrrdImageIO",
+    ".nhdr": "NrrdImageIO",
+    ".nii": "NiftiImageIO",
+    ".nii.gz": "NiftiImageIO",
+    ".mha": "MetaImageIO",
+    ".mhd": "MetaImageIO",
+}
+EXTENSIONS = ", ".join(IMAGE_IO)
+_MAX_HEADER_BYTES = 1 << 22
+
+
+def image_extension(path: Path) -> str | None:
+    """The image extension of `path` in lower case, or None if it has none."""
+    return next((extension for extension in IMAGE_IO if path.name.lower().endswith(extension)), None)
+
+
+def text_header(path: Path) -> tuple[dict[str, str], int]:
+    """The fields of an NRRD or MetaImage header, with keys in lower case and unspaced, and its length in bytes."""
+    fields: dict[str, str] = {}
+    with path.open("rb") as stream:
+        is_nrrd = stream.peek(4).startswith(b"NRRD")
+        while stream.tell() < _MAX_HEADER_BYTES and (line := stream.readline(_MAX_HEADER_BYTES)):
+            text = line.decode(errors="surrogateescape").strip()
+            key, _, value = text.partition(": " if is_nrrd else "=")
+            fields[key.replace(" ", "").lower()] = value.strip()
+            if (is_nrrd and not text) or "elementdatafile" in fields:
+                break
+        return fields, stream.tell()
+
+
+def detached_data(path: Path) -> Path | None:
+    """The file that holds the voxels of the header `path`, if that is one other file."""
+    if IMAGE_IO.get(image_extension(path) or "") not in ("NrrdImageIO", "MetaImageIO"):
+        return None
+    fields, _ = text_header(path)
+    name = fields.get("datafile") or fields.get("elementdatafile", "LOCAL")
+    one_file_per_slice = re.match(r"LIST\b|.*%\d*d", name)
+    return None if name.upper() == "LOCAL" or one_file_per_slice else path.parent / name

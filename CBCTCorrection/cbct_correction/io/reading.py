@@ -1,0 +1,56 @@
+"""The one way in for a volume on disk."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import SimpleITK as sitk
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.checks import check_image
+from cbct_correction.io.formats import image_extension
+from cbct_correction.io.image_files import read_image_file
+from cbct_correction.io.quiet import quietly
+
+if TYPE_CHECKING:
+    from cbct_correction.io.dicom.slices import DicomSlice
+
+
+@dataclass(frozen=True)
+class Volume:
+    image: sitk.Image
+    source: "tuple[DicomSlice, ...] | None" = None
+    """For DICOM, the file and header of each slice of `image`, in order."""
+
+
+def read_volume(path: str | Path, series: str | int | None = None) -> Volume:
+    """Read an image file, or a CT series from a DICOM folder, zip archive or multi-frame file.
+
+    Values are as stored, after the file's own rescaling. Where there are several CT series, `series` chooses one by
+    its number or SeriesInstanceUID. Whatever is not a whole 3D scan raises `CBCTError`.
+    """
+    path = Path(path).expanduser()
+    try:
+        with quietly():
+            volume = _read(path, series)
+        check_image(volume.image)
+    except CBCTError as error:
+        raise CBCTError(f"Cannot read '{path}'. {error}") from error
+    except OSError as error:
+        raise CBCTError(f"Cannot read '{path}'. {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise CBCTError(f"Cannot read '{path}'. The image is too large for the free memory.") from error
+    return volume
+
+
+def _read(path: Path, series: str | int | None) -> Volume:
+    if not path.exists():
+        raise CBCTError("The file or folder does not exist.")
+    if not path.is_dir():
+        if path.stat().st_size == 0:
+            raise CBCTError("The file is empty.")
+        if extension := image_extension(path):
+            return Volume(read_image_file(path, extension))
+    from cbct_correction.io.dicom.volume import read_dicom  # Image files are spared the import of pydicom.
+
+    return Volume(*read_dicom(path, series))

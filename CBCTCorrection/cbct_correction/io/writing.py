@@ -1,0 +1,87 @@
+"""Writes a volume to an image file, whole or not at all, and never over an input."""
+
+import errno
+import gzip
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import SimpleITK as sitk
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.atomic import replacing
+from cbct_correction.io.checks import check_header
+from cbct_correction.io.formats import EXTENSIONS, detached_data, image_extension
+from cbct_correction.io.image_files import read_image_file
+from cbct_correction.io.quiet import quietly
+
+_GZIP_MEMBER_BYTES = 1 << 22
+
+
+def check_output(output: Path, inputs: Sequence[Path]) -> None:
+    """Raise `CBCTError` if `write_volume` could not write `output`, or would overwrite one of `inputs`."""
+    output = Path(output).expanduser()
+    targets = [output, output.with_suffix(".raw")] if _extension(output) in (".nhdr", ".mhd") else [output]
+    try:
+        # Resolved, because new/../scan.nrrd exists only once new/ has been created.
+        for target in filter(Path.exists, (Path(os.path.realpath(target)) for target in targets)):
+            if any(target.samefile(file) for path in inputs for file in _files_at_risk(Path(path), target)):
+                raise CBCTError(f"Writing '{output}' would overwrite the input; choose another name.")
+            if not target.is_file():
+                raise CBCTError(f"Cannot write '{output}': a folder or device has that name.")
+            if not os.access(target, os.W_OK):
+                raise CBCTError(f"Cannot write '{output}': the file is read-only.")
+        # Only trying tells the truth on read-only mounts and network drives.
+        TemporaryFile(dir=next(filter(os.path.lexists, output.absolute().parents), output.parent)).close()
+    except OSError as error:
+        raise CBCTError(f"Cannot write '{output}': {error.strerror}.") from error
+
+
+def write_volume(image: sitk.Image, output: Path) -> None:
+    """Write `image` in the format that the extension of `output` names. Only .nii.gz is compressed."""
+    output = Path(output).expanduser()
+    extension = _extension(output)
+    check_header(image)
+    with replacing(output) as draft:
+        plain_extension = extension.removesuffix(".gz")
+        plain = draft.with_name(draft.name[: -len(extension)] + plain_extension)  # ITK wants lower case.
+        try:
+            with quietly():
+                sitk.WriteImage(image, str(plain), useCompression=False)
+                read_image_file(plain, plain_extension)  # ITK's writers can miss that the disk is full.
+        except (RuntimeError, CBCTError) as error:
+            raise OSError(errno.EIO, "the file came out incomplete; the disk may be full") from error
+        if extension == plain_extension:
+            plain.replace(draft)
+        else:
+            _compress(plain, draft)
+            plain.unlink()
+
+
+def _extension(output: Path) -> str:
+    extension = image_extension(output)
+    if not extension:
+        raise CBCTError(f"Cannot write '{output}': the name must end in an image extension ({EXTENSIONS}).")
+    return extension
+
+
+def _files_at_risk(path: Path, target: Path) -> Iterator[Path]:
+    """The files of the input `path` that the existing file `target` might be."""
+    path = path.expanduser()
+    if path.is_file():
+        yield from filter(Path.exists, (path, detached_data(path) or path))
+    elif path.is_dir():
+        from cbct_correction.io.dicom.files import files_under, is_dicom
+
+        # An earlier result may lie in the DICOM folder, and may be replaced.
+        if target.is_file() and is_dicom(target):
+            yield from files_under(path)
+
+
+def _compress(plain: Path, packed: Path) -> None:
+    """A gzip file may have many members, so all cores can work on it."""
+    with plain.open("rb") as source, packed.open("wb") as sink, ThreadPoolExecutor() as pool:
+        chunks = iter(lambda: source.read(_GZIP_MEMBER_BYTES), b"")
+        sink.writelines(pool.map(lambda chunk: gzip.compress(chunk, compresslevel=1, mtime=0), chunks))
