@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cbct_correction.errors import CBCTError
+from cbct_correction.errors import CBCTError, CBCTWarning
 from cbct_correction.options import CorrectionOptions
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from cbct_correction.models.model import load_model
 
 __version__ = "0.1.0"
-__all__ = ["CBCTError", "CorrectionOptions", "correct", "load_model", "read_volume"]
+__all__ = ["CBCTError", "CBCTWarning", "CorrectionOptions", "correct", "load_model", "read_volume"]
 
 # Imported on first use, so that the Slicer module and --help open without loading torch.
 _HOMES = {"correct": "correction.workflow", "load_model": "models.model", "read_volume": "io.reading"}

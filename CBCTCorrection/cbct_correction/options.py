@@ -6,6 +6,7 @@ from typing import Any
 from cbct_correction.errors import CBCTError
 
 DEFAULT_MODEL = "shading"
+DEVICES = ("auto", "cpu", "cuda")
 
 
 def option(default: Any, description: str, *, choices: tuple[str, ...] = (), limits: tuple[float, ...] = ()) -> Any:
@@ -35,10 +36,17 @@ class Options:
 
 @dataclass(frozen=True)
 class CorrectionOptions(Options):
-    device: str = option(
-        "auto", "Where the network runs. auto takes a CUDA GPU if one works.", choices=("auto", "cpu", "cuda")
-    )
+    device: str = option("auto", "Where the network runs. auto takes a CUDA GPU if one works.", choices=DEVICES)
     overlap: float = option(0.75, "Share of a patch that overlaps its neighbour.", limits=(0.0, 0.9))
     blend: str = option(
         "tapered", "How overlapping patches are averaged. tapered hides their edges.", choices=("tapered", "uniform")
     )
+
+
+@dataclass(frozen=True)
+class PretrainOptions(Options):
+    steps: int = option(30_000, "Number of updates.", limits=(1, 10_000_000))
+    batch_size: int = option(4, "Slabs in each update.", limits=(1, 256))
+    seed: int = option(0, "Seed of the starting weights and of the simulation.", limits=(0, 2**32 - 1))
+    workers: int = option(1, "Processes that simulate beside the training one.", limits=(0, 64))
+    device: str = option("auto", "Where the network trains.", choices=DEVICES)

@@ -1,0 +1,63 @@
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from cbct_correction.cli.reporting import Reporter
+from cbct_correction.correction.workflow import run_correction
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.writing import check_output, write_volume
+from cbct_correction.models.model import load_model
+from cbct_correction.options import CorrectionOptions
+from cbct_correction.progress import part_of
+from cbct_correction.simulation.scan import sample_pair
+
+_MARK = "cbct_correction_demo"
+
+
+def run(arguments: Namespace, reporter: Reporter) -> None:
+    paths = {name: arguments.outdir / f"{name}.nrrd" for name in ("cbct", "ct", "corrected")}
+    picture = arguments.outdir / "demo.png"
+    for path in paths.values():
+        check_output(path, [])
+        # Real pairs have these very names.
+        if path.exists() and not _is_ours(path):
+            raise CBCTError(f"The demo would overwrite '{path}', which it did not write. Choose another folder.")
+
+    reporter.progress(0, "Simulating a scan")
+    cbct, ct = sample_pair()
+    _write(cbct, paths["cbct"])
+    _write(ct, paths["ct"])
+    if arguments.sample_only:
+        reporter.result(f"Wrote {paths['cbct']} and {paths['ct']}", cbct=paths["cbct"], ct=paths["ct"])
+        return
+
+    from cbct_correction.evaluation.picture import save_comparison
+
+    corrected = run_correction(cbct, load_model(), CorrectionOptions(), part_of(reporter.progress, 0.4, 0.8)).image
+    _write(corrected, paths["corrected"])
+    before, after = _body_error_hu(cbct, ct), _body_error_hu(corrected, ct)
+    titles = (f"Simulated CBCT: error {before:.0f} HU", f"Corrected: error {after:.0f} HU", "True CT")
+    save_comparison(dict(zip(titles, (cbct, corrected, ct), strict=True)), picture)
+    reporter.result(
+        "Mean absolute error in the body of a generated phantom (simulated scan):\n"
+        f"  before {before:6.1f} HU\n  after  {after:6.1f} HU\nWrote {picture}",
+        **paths,
+        picture=picture,
+    )
+
+
+def _body_error_hu(image: sitk.Image, ct: sitk.Image) -> float:
+    values, truth = (sitk.GetArrayFromImage(volume).astype(np.float32) for volume in (image, ct))
+    return float(np.abs(values - truth)[truth > -850].mean())
+
+
+def _write(image: sitk.Image, path: Path) -> None:
+    image.SetMetaData(_MARK, "generated phantom")
+    write_volume(image, path)
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _MARK.encode() in file.read(4096)

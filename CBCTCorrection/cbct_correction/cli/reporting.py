@@ -1,0 +1,91 @@
+"""The two ways a command talks: to a person at a terminal, or in JSON lines to the panel that started it."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from typing import Any, Protocol
+
+_QUIET_SECONDS = 0.1
+
+
+class Reporter(Protocol):
+    def progress(self, fraction: float, step: str) -> None: ...
+
+    def result(self, text: str, **facts: Any) -> None: ...
+
+    def error(self, message: str) -> None: ...
+
+
+class TerminalReporter:
+    """Results go to stdout; progress, notes and errors to stderr."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+
+    def progress(self, fraction: float, step: str) -> None:
+        if self._bar is None:
+            from tqdm import tqdm
+
+            layout = "{desc} {percentage:3.0f}% {bar} {remaining} left"
+            self._bar = tqdm(total=1, bar_format=layout, leave=False, disable=None)
+        self._bar.set_description_str(step, refresh=False)
+        self._bar.update(fraction - self._bar.n)
+
+    def result(self, text: str, **facts: Any) -> None:
+        self._close()
+        print(text)
+        for note in facts.get("notes", ()):
+            print(f"note: {note}", file=sys.stderr)
+
+    def error(self, message: str) -> None:
+        self._close()
+        print(f"error: {message}", file=sys.stderr)
+
+    def _close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+class ChildReporter:
+    """One JSON object a line. The work stops when the parent closes stdin, to cancel or because it died."""
+
+    def __init__(self) -> None:
+        self._last = ("", 0.0)
+        self._send("start", pid=os.getpid())
+        threading.Thread(target=_stop_with_stdin, daemon=True).start()
+
+    def progress(self, fraction: float, step: str) -> None:
+        if step != self._last[0] or time.monotonic() - self._last[1] > _QUIET_SECONDS:
+            self._last = (step, time.monotonic())
+            self._send("progress", fraction=fraction, step=step)
+
+    def result(self, text: str, **facts: Any) -> None:
+        self._send("result", **facts)
+
+    def error(self, message: str) -> None:
+        self._send("error", message=message)
+
+    def _send(self, event: str, **facts: Any) -> None:
+        print(json.dumps({"event": event, **facts}, default=os.fspath), flush=True)
+
+
+def _stop_with_stdin() -> None:
+    # Polled, because on Windows a thread that waits in a read of stdin keeps libraries from loading.
+    while _stdin_is_open():
+        time.sleep(0.05)
+    os._exit(128 + signal.SIGINT)
+
+
+def _stdin_is_open() -> bool:
+    if sys.platform == "win32":
+        import _winapi
+
+        try:
+            _winapi.PeekNamedPipe(_winapi.GetStdHandle(_winapi.STD_INPUT_HANDLE))
+        except OSError:
+            return False
+        return True
+    return bool(os.read(0, 4096))

@@ -1,0 +1,50 @@
+"""A model is one safetensors file: weights and a card. Nothing in it is ever executed."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.atomic import replacing
+from cbct_correction.models.card import ModelCard, read_card
+from cbct_correction.models.catalog import find_model
+from cbct_correction.networks.shading import ShadingNet
+from cbct_correction.options import DEFAULT_MODEL
+
+_ARCHITECTURES = {"shading": ShadingNet}
+
+
+@dataclass(frozen=True)
+class Model:
+    card: ModelCard
+    network: ShadingNet
+    sha256: str
+
+
+def load_model(name_or_file: str | Path = DEFAULT_MODEL) -> Model:
+    """Loads a bundled model by name, or a `.safetensors` file. Pass the result to `correct` to load it only once."""
+    path = find_model(name_or_file)
+    card = read_card(path)
+    if str(card.architecture) not in _ARCHITECTURES:
+        raise CBCTError(f"{path} holds a '{card.architecture}' network, which needs a newer CBCTCorrection.")
+    content = path.read_bytes()
+    weights = {name: tensor.float() for name, tensor in safetensors.torch.load(content).items()}
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise CBCTError(f"{path} is a damaged model: some of its weights are not finite.")
+    try:
+        with torch.device("meta"):  # allocates nothing, whatever sizes the card claims
+            network = _ARCHITECTURES[card.architecture](**card.settings)
+        network.load_state_dict(weights, assign=True)
+    except (RuntimeError, TypeError, ValueError, IndexError) as error:
+        raise CBCTError(f"{path} is a damaged model: its weights do not fit its card.") from error
+    return Model(card, network.channels_last().eval(), hashlib.sha256(content).hexdigest())
+
+
+def save_model(card: ModelCard, network: torch.nn.Module, path: Path) -> None:
+    """Stores the weights in half precision, which halves the file."""
+    weights = {name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()}
+    with replacing(path) as temporary:
+        temporary.write_bytes(safetensors.torch.save(weights, card.as_metadata()))
