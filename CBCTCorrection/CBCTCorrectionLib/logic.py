@@ -1,0 +1,39 @@
+"""What the panels do, as calls on nodes for scripts."""
+
+from pathlib import Path
+
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from cbct_correction import CorrectionOptions
+from cbct_correction.options import DEFAULT_MODEL
+from cbct_correction.progress import Progress, silent
+from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob
+from CBCTCorrectionLib.scene.settings import CorrectionSettings
+
+
+class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
+    """Each call blocks until it is done, raises `CBCTError` with the cause, and never installs anything.
+
+    Example::
+
+        corrected = CBCTCorrectionLogic().correct(slicer.util.getNode("CBCT"))
+    """
+
+    def correct(
+        self,
+        inputVolume: slicer.vtkMRMLScalarVolumeNode,
+        model: str | Path = DEFAULT_MODEL,
+        options: CorrectionOptions | None = None,
+        progress: Progress = silent,
+    ) -> slicer.vtkMRMLScalarVolumeNode:
+        """Returns a new volume on the input's grid, under its transform and in its study."""
+        return CorrectionJob(inputVolume, model, options or CorrectionOptions()).run(progress)
+
+    def loadSample(self, progress: Progress = silent) -> Sample:
+        """Generates a phantom's CBCT and planning CT, and adds both to the scene."""
+        return SampleJob().run(progress)
+
+    def correctionSettings(self) -> CorrectionSettings:
+        """The choices of the Correct panel, which follows changes to them."""
+        return CorrectionSettings(self.getParameterNode())

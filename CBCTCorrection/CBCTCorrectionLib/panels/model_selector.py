@@ -1,0 +1,50 @@
+"""Chooses a bundled model or a model file."""
+
+from collections.abc import Callable
+
+import ctk
+import qt
+from slicer.i18n import tr as _
+
+from cbct_correction.models.catalog import SUFFIX, bundled_models
+from cbct_correction.options import DEFAULT_MODEL
+
+
+class ModelSelector:
+    """Calls `onEdited` with a bundled model's name or a path, which is empty until a file is chosen."""
+
+    def __init__(self, onEdited: Callable[[str], None]) -> None:
+        self._onEdited = onEdited
+        self._names = list(bundled_models())
+        self.menu = qt.QComboBox()
+        for name in self._names:
+            self.menu.addItem(_("{name} (default)").format(name=name) if name == DEFAULT_MODEL else name)
+        self.menu.addItem(_("From a file"))
+        self.menu.setToolTip(_("Keep the default unless you have a model trained for your own scanner."))
+        self.menu.connect("currentIndexChanged(int)", self._edit)
+
+        self.fileEdit = ctk.ctkPathLineEdit()
+        self.fileEdit.filters = ctk.ctkPathLineEdit.Files | ctk.ctkPathLineEdit.Readable
+        self.fileEdit.nameFilters = [_("Models (*{suffix})").format(suffix=SUFFIX)]
+        self.fileEdit.showHistoryButton = False
+        self.fileEdit.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
+        self.fileEdit.connect("currentPathChanged(QString)", self._edit)
+
+        self.widget = qt.QWidget()
+        layout = qt.QVBoxLayout(self.widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.menu)
+        layout.addWidget(self.fileEdit)
+
+    def show(self, model: str) -> None:
+        isFile = model not in self._names
+        self.menu.blockSignals(True)
+        self.menu.setCurrentIndex(len(self._names) if isFile else self._names.index(model))
+        self.menu.blockSignals(False)
+        self.fileEdit.setVisible(isFile)
+        if isFile and self.fileEdit.currentPath != model:  # Setting it again would move the cursor of a typing user.
+            self.fileEdit.setCurrentPath(model)
+
+    def _edit(self) -> None:
+        index = self.menu.currentIndex
+        self._onEdited(self._names[index] if index < len(self._names) else self.fileEdit.currentPath)

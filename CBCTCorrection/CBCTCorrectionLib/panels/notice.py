@@ -1,0 +1,42 @@
+"""A message inside a panel."""
+
+from enum import Enum
+
+import qt
+
+
+class Tone(Enum):
+    """Translucent colours, which suit both the light and the dark theme."""
+
+    INFO = "128, 128, 128"
+    SUCCESS = "46, 160, 67"
+    WARNING = "230, 150, 0"
+    ERROR = "220, 50, 47"
+
+
+class Notice:
+    """Hidden while empty. Always plain text, as messages quote the names of files and nodes."""
+
+    def __init__(self) -> None:
+        self.tone = Tone.INFO
+        self.widget = qt.QLabel()
+        self.widget.setTextFormat(qt.Qt.PlainText)
+        self.widget.setWordWrap(True)
+        self.widget.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+        self.widget.setMinimumWidth(1)  # Otherwise a long path widens the whole panel.
+        self.clear()
+
+    @property
+    def text(self) -> str:
+        return self.widget.text
+
+    def show(self, text: str, tone: Tone = Tone.INFO) -> None:
+        self.tone = tone
+        self.widget.setText(text)
+        self.widget.setStyleSheet(
+            f"QLabel {{ background: rgba({tone.value}, 40); border-left: 4px solid rgb({tone.value}); padding: 6px; }}"
+        )
+        self.widget.setVisible(bool(text))
+
+    def clear(self) -> None:
+        self.show("")

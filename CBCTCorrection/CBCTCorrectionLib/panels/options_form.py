@@ -1,0 +1,59 @@
+"""Widgets for one of the engine's option dataclasses, made from its fields."""
+
+from collections.abc import Callable
+from dataclasses import Field, fields, replace
+from typing import Any, Generic
+
+import qt
+from slicer.i18n import tr as _
+
+from CBCTCorrectionLib.scene.settings import AnyOptions
+
+
+class OptionsForm(Generic[AnyOptions]):
+    """A menu for each field with choices and a spin box for each with limits. Calls `onEdited` with the new options."""
+
+    def __init__(self, defaults: AnyOptions, onEdited: Callable[[AnyOptions], None]) -> None:
+        self._shown = defaults
+        self._onEdited = onEdited
+        self.widget = qt.QWidget()
+        layout = qt.QFormLayout(self.widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        self.editors = {entry.name: self._createEditor(entry) for entry in fields(defaults)}
+        for name, editor in self.editors.items():
+            layout.addRow(name.replace("_", " ").capitalize() + ":", editor)
+        self.defaultsButton = qt.QPushButton(_("Restore defaults"))
+        self.defaultsButton.connect("clicked()", lambda: onEdited(defaults))
+        layout.addRow("", self.defaultsButton)
+        self.show(defaults)
+
+    def show(self, options: AnyOptions) -> None:
+        self._shown = options
+        for name, editor in self.editors.items():
+            value = getattr(options, name)
+            editor.blockSignals(True)
+            if isinstance(value, str):
+                editor.setCurrentText(value)
+            else:
+                editor.setValue(value)
+            editor.blockSignals(False)
+
+    def _createEditor(self, entry: Field[Any]) -> qt.QWidget:
+        kind = type(getattr(self._shown, entry.name))
+
+        def edit(value: object) -> None:
+            self._onEdited(replace(self._shown, **{entry.name: kind(value)}))
+
+        if choices := entry.metadata["choices"]:
+            editor = qt.QComboBox()
+            editor.addItems(list(choices))
+            editor.connect("currentTextChanged(QString)", edit)
+        else:
+            editor = qt.QDoubleSpinBox()
+            editor.setRange(*entry.metadata["limits"])
+            editor.setDecimals(0 if kind is int else 2)
+            editor.setSingleStep(1 if kind is int else 0.05)
+            editor.setKeyboardTracking(False)  # Otherwise half-typed numbers are stored and written back.
+            editor.connect("valueChanged(double)", edit)
+        editor.setToolTip(entry.metadata["help"])
+        return editor

@@ -1,0 +1,59 @@
+"""Tells what became of a correction, and shows it in the slice views."""
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from CBCTCorrectionLib.panels.notice import Notice, Tone
+from CBCTCorrectionLib.scene.results import CorrectionRecord, inputOf
+from CBCTCorrectionLib.scene.views import COMPARISON_LAYOUT, WindowLink, showInRows
+
+
+class ResultView:
+    """Everything it says is read from the corrected volume, and so comes back with a saved scene."""
+
+    def __init__(self) -> None:
+        self._corrected: slicer.vtkMRMLScalarVolumeNode | None = None
+        self._windowLink: WindowLink | None = None
+        self.summary = Notice()
+        self.warnings = Notice()
+        self.compareButton = qt.QPushButton(_("Show before and after"))
+        self.compareButton.setToolTip(_("Top row: the scan. Bottom row: its correction, in the same window."))
+        self.compareButton.connect("clicked()", self.compare)
+        self.widget = qt.QWidget()
+        layout = qt.QVBoxLayout(self.widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for part in (self.summary.widget, self.warnings.widget, self.compareButton):
+            layout.addWidget(part)
+
+    def show(self, corrected: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        record = CorrectionRecord.of(corrected)
+        scan = inputOf(corrected) if record else None
+        if corrected is not self._corrected or scan is None:
+            self.cleanup()
+        self._corrected = corrected
+        self.widget.setVisible(record is not None)
+        self.compareButton.setVisible(scan is not None)
+        if corrected is None or record is None:
+            return
+        summary = _("Result: {name}\nModel {model}, run on the {device}.")
+        device = "GPU" if record.device == "cuda" else "CPU"
+        self.summary.show(summary.format(name=corrected.GetName(), model=record.model, device=device), Tone.SUCCESS)
+        self.warnings.show("\n\n".join(record.notes), Tone.WARNING if record.truncated else Tone.INFO)
+
+    def compare(self) -> None:
+        scan = inputOf(self._corrected) if self._corrected else None
+        layoutManager = slicer.app.layoutManager()
+        if scan is None or layoutManager is None:
+            return
+        self.cleanup()
+        layoutManager.setLayout(COMPARISON_LAYOUT)
+        # The views must have their new size before the scan is fitted into them.
+        qt.QCoreApplication.sendPostedEvents(None, qt.QEvent.LayoutRequest)
+        showInRows(slicer.app.applicationLogic(), scan, self._corrected)
+        self._windowLink = WindowLink(scan, self._corrected)
+
+    def cleanup(self) -> None:
+        if self._windowLink:
+            self._windowLink.release()
+            self._windowLink = None

@@ -1,0 +1,86 @@
+"""One run of the command line under Slicer's own Python."""
+
+import os
+import shutil
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cbct_correction import CBCTError
+from CBCTCorrectionLib import MODULE_FOLDER
+from CBCTCorrectionLib.process.output import ChildOutput
+
+_GRACE_MS = 1000
+_KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # On Windows, SIGTERM cannot be caught either.
+
+
+class ChildProcess:
+    """Starts at once and feeds `output`. Calls `onExit` once, with whether the exit status was 0."""
+
+    def __init__(self, arguments: list[str], output: ChildOutput, onExit: Callable[[bool], None]) -> None:
+        self._output = output
+        self._onExit = onExit
+        # Parented, so that dropping the last Python reference cannot delete it in the middle of its own signal.
+        self._process = qt.QProcess(slicer.app)
+        self._process.setProcessEnvironment(_environment())
+        # -m looks in the working directory first, whereas the launcher puts site-packages ahead of our PYTHONPATH.
+        self._process.setWorkingDirectory(str(MODULE_FOLDER))
+        self._process.connect("readyReadStandardOutput()", self._read)
+        self._process.connect("readyReadStandardError()", self._read)
+        self._process.connect("finished(int,QProcess::ExitStatus)", self._onFinished)
+        self._killTimer = qt.QTimer(self._process)
+        self._killTimer.setSingleShot(True)
+        self._killTimer.connect("timeout()", self._kill)
+
+        python = shutil.which("PythonSlicer") or "PythonSlicer"
+        self._process.start(python, ["-m", "cbct_correction", "--child", *arguments])
+        if not self._process.waitForStarted():
+            cause = self._process.errorString()
+            self._process.deleteLater()
+            raise CBCTError(_("PythonSlicer could not be started: {cause}").format(cause=cause))
+
+    def waitBriefly(self) -> None:
+        """Delivers output and the exit without an event loop."""
+        self._process.waitForFinished(100)
+
+    def askToStop(self) -> None:
+        """The child ends when its stdin closes. One that does not is killed a moment later."""
+        self._process.closeWriteChannel()
+        self._killTimer.start(_GRACE_MS)
+
+    def stopAndWait(self) -> None:
+        self._process.closeWriteChannel()
+        if not self._process.waitForFinished(_GRACE_MS):
+            self._kill()
+            self._process.waitForFinished()
+
+    def _kill(self) -> None:
+        # PythonSlicer is a launcher that passes on no signals, so the interpreter is killed by the id it reported.
+        if self._output.pid is not None:
+            with suppress(OSError):
+                os.kill(self._output.pid, _KILL)
+        self._process.kill()
+
+    def _read(self) -> None:
+        self._output.addStderr(self._process.readAllStandardError().data())
+        self._output.addStdout(self._process.readAllStandardOutput().data())
+
+    def _onFinished(self, exitCode: int, exitStatus: int) -> None:
+        self._killTimer.stop()
+        self._read()
+        self._process.deleteLater()
+        self._onExit(exitStatus == qt.QProcess.NormalExit and exitCode == 0)
+
+
+def _environment() -> qt.QProcessEnvironment:
+    environment = qt.QProcessEnvironment.systemEnvironment()
+    environment.insert("PYTHONUNBUFFERED", "1")
+    environment.insert("PYTHONIOENCODING", "utf-8")
+    environment.insert("PYTHONFAULTHANDLER", "1")  # A native crash then names its cause.
+    environment.insert("ITK_AUTOLOAD_PATH", "")  # Slicer's ITK plugin crashes a stock SimpleITK.
+    environment.remove("PYTHONSAFEPATH")  # It would take the working directory off the path.
+    return environment

@@ -1,0 +1,107 @@
+"""Long work on the scene: hands files to the command line and brings its result back."""
+
+import logging
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import slicer
+from slicer.i18n import tr as _
+
+from cbct_correction import CBCTError
+from cbct_correction.progress import Progress, silent
+from CBCTCorrectionLib.process.child import ChildProcess
+from CBCTCorrectionLib.process.output import ChildOutput
+from CBCTCorrectionLib.scene.watch import SceneWatch
+
+Result = TypeVar("Result")
+
+
+class Cancelled(CBCTError):
+    """The work was stopped on purpose."""
+
+
+class Job(ABC, Generic[Result]):
+    """One command, run once. It is cancelled if the scene closes, Slicer quits or one of `inputs` is deleted."""
+
+    def __init__(self, inputs: Sequence[slicer.vtkMRMLNode] = ()) -> None:
+        self.running = False
+        self.error: CBCTError | None = None
+        self._inputs = inputs
+
+    @abstractmethod
+    def prepare(self, folder: Path) -> list[str]:
+        """Writes the inputs into the job's private `folder`, and returns the command's arguments."""
+
+    @abstractmethod
+    def collect(self, result: dict[str, Any]) -> Result:
+        """Adds the command's output to the scene."""
+
+    def start(self, progress: Progress = silent, onFinished: Callable[[], None] = lambda: None) -> None:
+        """Returns at once. If it does not raise, `onFinished` follows, and `outcome()` is ready by then."""
+        self._onFinished = onFinished
+        self.output = ChildOutput(progress)
+        try:
+            self._folder = tempfile.TemporaryDirectory(prefix="CBCTCorrection-", dir=slicer.app.temporaryPath)
+        except OSError as error:
+            raise CBCTError(_("Slicer's temporary folder is not usable: {cause}").format(cause=error)) from error
+        try:
+            self._child = ChildProcess(self.prepare(Path(self._folder.name)), self.output, self._onExit)
+        except BaseException:
+            self._folder.cleanup()
+            raise
+        self.running = True
+        self._watch = SceneWatch(slicer.mrmlScene, self._inputs, self.cancel)
+        slicer.app.connect("aboutToQuit()", self.stop)
+
+    def run(self, progress: Progress = silent) -> Result:
+        """The blocking form of `start()` and `outcome()`."""
+        self.start(progress)
+        try:
+            while self.running and not self.error:
+                self._child.waitBriefly()
+        finally:
+            self.stop()
+        return self.outcome()
+
+    def outcome(self) -> Result:
+        if self.error:
+            raise self.error
+        return self._result
+
+    def cancel(self, reason: str = "") -> None:
+        """Returns at once. Nothing is added to the scene afterwards."""
+        if self.running and not self.error:
+            self.error = Cancelled(reason or _("Cancelled."))
+            self._child.askToStop()
+
+    def stop(self) -> None:
+        """Cancels, and waits until the process and its files are gone."""
+        if self.running:
+            self.cancel()
+            self._child.stopAndWait()
+
+    def _onExit(self, succeeded: bool) -> None:
+        self.running = False
+        self._watch.release()
+        slicer.app.disconnect("aboutToQuit()", self.stop)
+        try:
+            if not self.error:
+                self._result = self._collectOrRaise(succeeded)
+        except CBCTError as error:
+            self.error = error
+        except Exception as error:  # Qt would only print it, and the caller would never learn that the job failed.
+            logging.exception("Loading the result failed")
+            self.error = CBCTError(_("The result could not be loaded: {cause}").format(cause=error))
+        try:
+            self._folder.cleanup()
+        finally:
+            self._onFinished()
+
+    def _collectOrRaise(self, succeeded: bool) -> Result:
+        if failure := self.output.failure(succeeded):
+            raise CBCTError(failure)
+        assert self.output.result is not None
+        return self.collect(self.output.result)

@@ -1,0 +1,28 @@
+"""The packages that the engine needs and a stock Slicer lacks. No Qt."""
+
+from collections.abc import Iterable
+from importlib import metadata
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+REQUIREMENTS = ("matplotlib>=3.8", "safetensors>=0.4", "torch>=2.2", "tqdm>=4.66")
+
+
+def missingRequirements(requirements: Iterable[str] = REQUIREMENTS) -> list[Requirement]:
+    """Those that are absent or too old. Reads metadata only, as importing torch would freeze the window."""
+    return [requirement for requirement in map(Requirement, requirements) if not _isMet(requirement)]
+
+
+def pinsOfOtherPackages(changing: Iterable[Requirement]) -> list[str]:
+    """Constraints for pip that hold every installed package but `changing` at its present version."""
+    names = {canonicalize_name(package.name) for package in metadata.distributions() if package.name}
+    names -= {canonicalize_name(requirement.name) for requirement in changing}
+    return [f"{name}=={metadata.version(name)}" for name in sorted(names)]
+
+
+def _isMet(requirement: Requirement) -> bool:
+    try:
+        return requirement.specifier.contains(metadata.version(requirement.name), prereleases=True)
+    except metadata.PackageNotFoundError:
+        return False

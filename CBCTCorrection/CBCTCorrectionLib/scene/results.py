@@ -1,0 +1,67 @@
+"""A corrected volume in the scene, and what it remembers about its correction."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import slicer
+
+from CBCTCorrectionLib.scene.hierarchy import placeBeside
+from CBCTCorrectionLib.scene.volumes import addVolume
+
+_PREFIX = "CBCTCorrection."
+_INPUT_ROLE = "CBCTCorrectionInput"
+
+
+@dataclass(frozen=True)
+class CorrectionRecord:
+    """Kept in the volume's attributes, so that it is saved with the scene and shows in the Data module."""
+
+    model: str
+    modelSha256: str
+    device: str
+    truncated: bool
+    notes: tuple[str, ...]
+
+    @classmethod
+    def fromResult(cls, result: dict[str, Any]) -> Self:
+        """From the result event of the `correct` command."""
+        notes = tuple(result["notes"])
+        return cls(result["model"], result["model_sha256"], result["device"], result["truncated"], notes)
+
+    @classmethod
+    def of(cls, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Self | None:
+        """None unless `volume` is the result of a correction."""
+        if volume is None or volume.GetAttribute(_PREFIX + "Model") is None:
+            return None
+        model, sha256, device, truncated, notes = (
+            volume.GetAttribute(_PREFIX + name) or ""
+            for name in ("Model", "ModelSHA256", "Device", "Truncated", "Notes")
+        )
+        return cls(model, sha256, device, truncated == "true", tuple(json.loads(notes or "[]")))
+
+    def storeOn(self, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+        volume.SetAttribute(_PREFIX + "Model", self.model)
+        volume.SetAttribute(_PREFIX + "ModelSHA256", self.modelSha256)
+        volume.SetAttribute(_PREFIX + "Device", self.device)
+        volume.SetAttribute(_PREFIX + "Truncated", json.dumps(self.truncated))
+        volume.SetAttribute(_PREFIX + "Notes", json.dumps(self.notes, ensure_ascii=False))
+
+
+def addCorrectedVolume(
+    inputVolume: slicer.vtkMRMLScalarVolumeNode, path: Path, record: CorrectionRecord
+) -> slicer.vtkMRMLScalarVolumeNode:
+    """A new node rather than a clone, which would claim the input's DICOM instances as its own."""
+    volume = addVolume(inputVolume.GetScene(), path, f"{inputVolume.GetName()} corrected")
+    volume.CopyOrientation(inputVolume)  # Undoes the rounding in the file's header.
+    volume.SetAndObserveTransformNodeID(inputVolume.GetTransformNodeID())
+    volume.SetNodeReferenceID(_INPUT_ROLE, inputVolume.GetID())
+    record.storeOn(volume)
+    placeBeside(volume, inputVolume)
+    return volume
+
+
+def inputOf(corrected: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLScalarVolumeNode | None:
+    """The scan that was corrected, while it is in the scene."""
+    return corrected.GetNodeReference(_INPUT_ROLE)

@@ -1,0 +1,203 @@
+"""Tests of the Correct panel and of the logic behind it."""
+
+import os
+import signal
+import tempfile
+import unittest
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import qt
+import slicer
+import vtk
+
+from cbct_correction import CBCTError, CorrectionOptions
+from cbct_correction.models.catalog import bundled_models
+from cbct_correction.options import DEFAULT_MODEL
+from CBCTCorrectionLib.install import ensurePackages
+from CBCTCorrectionLib.logic import CBCTCorrectionLogic
+from CBCTCorrectionLib.panels.correct import CorrectPanel
+from CBCTCorrectionLib.panels.notice import Tone
+from CBCTCorrectionLib.scene.results import CorrectionRecord
+from CBCTCorrectionLib.scene.volumes import gridOf
+from CBCTCorrectionLib.selftest.support import (
+    addScan,
+    jobFolders,
+    moduleWidget,
+    processExists,
+    studyOf,
+    volumeNames,
+    waitForChild,
+    waitForEnd,
+    waitUntil,
+)
+
+# As a TestCase in its own right, unittest would find the mixin and run everything twice.
+if TYPE_CHECKING:
+    _Mixin = unittest.TestCase
+else:
+    _Mixin = object
+
+
+class CorrectPanelTests(_Mixin):
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear()
+        self.panel: CorrectPanel = moduleWidget().correctPanel
+        self.jobView = self.panel.jobView
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="modèles à moi ")))
+        self._foldersBefore = jobFolders()
+
+    def tearDown(self) -> None:
+        self.jobView.cleanup()
+        self.assertEqual(jobFolders(), self._foldersBefore, "A copy of the scan was left on disk.")
+
+    def test_sampleIsCorrectedAndShownBesideItsInput(self) -> None:
+        self.assertFalse(self.panel.applyButton.enabled)
+        self._clickAndWait(self.panel.sampleButton)
+        scan, ct = self.panel.inputSelector.currentNode(), slicer.util.getNode("Sample planning CT")
+        self.assertEqual(scan.GetName(), "Sample CBCT")
+        original = slicer.util.arrayFromVolume(scan).copy()
+        self._clickAndWait(self.panel.applyButton)
+
+        corrected = self.panel.settings.resultVolume
+        self.assertEqual(volumeNames(), ["Sample CBCT", "Sample planning CT", "Sample CBCT corrected"])
+        self.assertTrue((slicer.util.arrayFromVolume(scan) == original).all())
+        truth, result = slicer.util.arrayFromVolume(ct).astype(float), slicer.util.arrayFromVolume(corrected)
+        body = truth > -500
+        self.assertLess(abs(result - truth)[body].mean(), abs(original - truth)[body].mean())
+        self.assertNotEqual(studyOf(corrected), 0)
+        self.assertEqual(studyOf(corrected), studyOf(scan))
+        self.assertIn("Sample CBCT corrected", self.panel.resultView.summary.text)
+        if slicer.app.layoutManager():
+            self._assertLinkedViews(scan, corrected)
+
+    def test_choicesAndTruncationSurviveSavingTheScene(self) -> None:
+        addScan("another scan")
+        self.panel.inputSelector.setCurrentNode(addScan("<b>Zoé</b>"))
+        model = self._chooseModelFile(bundled_models()[DEFAULT_MODEL].read_bytes())
+        self.panel.optionsForm.editors["device"].setCurrentText("cpu")
+        self.panel.optionsForm.editors["overlap"].setValue(0.5)
+        self._clickAndWait(self.panel.applyButton)
+        warnings = self.panel.resultView.warnings
+        warning = warnings.text
+        self.assertEqual(slicer.util.getNode("<b>Zoé</b> corrected").GetAttribute("CBCTCorrection.Truncated"), "true")
+
+        bundle = str(self.folder / "scène.mrb")
+        self.assertTrue(slicer.util.saveScene(bundle))
+        slicer.mrmlScene.Clear()
+        self.assertEqual((self.panel.settings.model, self.panel.settings.options), (DEFAULT_MODEL, CorrectionOptions()))
+        self.assertEqual(self.panel.optionsForm.editors["device"].currentText, CorrectionOptions().device)
+        self.assertFalse(warnings.widget.isVisibleTo(self.panel.widget))
+
+        slicer.util.loadScene(bundle)
+        self.assertEqual(self.panel.inputSelector.currentNode().GetName(), "<b>Zoé</b>")
+        self.assertEqual(Path(self.panel.modelSelector.fileEdit.currentPath), model)
+        self.assertEqual(self.panel.optionsForm.editors["device"].currentText, "cpu")
+        self.assertEqual(self.panel.optionsForm.editors["overlap"].value, 0.5)
+        self.assertTrue(warnings.widget.isVisibleTo(self.panel.widget))
+        self.assertEqual((warnings.text, warnings.tone), (warning, Tone.WARNING))
+        self.assertEqual(self.panel.resultView.summary.widget.textFormat, qt.Qt.PlainText)
+        self.panel.optionsForm.defaultsButton.click()
+        self.assertEqual(self.panel.settings.options, CorrectionOptions())
+
+    def test_logicCorrectsATransformedNode(self) -> None:
+        scan, rotation = addScan(), vtk.vtkTransform()
+        rotation.RotateX(30)
+        parent = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+        parent.SetMatrixTransformToParent(rotation.GetMatrix())
+        scan.SetAndObserveTransformNodeID(parent.GetID())
+        fractions: list[float] = []
+        corrected = CBCTCorrectionLogic().correct(scan, progress=lambda fraction, step: fractions.append(fraction))
+        self.assertEqual(gridOf(corrected), gridOf(scan))
+        self.assertIs(corrected.GetParentTransformNode(), parent)
+        self.assertEqual(slicer.util.arrayFromVolume(corrected).dtype, "int16")
+        self.assertIsNotNone(CorrectionRecord.of(corrected))
+        self.assertTrue(fractions and fractions == sorted(fractions))
+        with self.assertRaisesRegex(CBCTError, "neither a model file"):
+            CBCTCorrectionLogic().correct(scan, model="absent")
+
+    def test_cancelStopsTheProcess(self) -> None:
+        pid = self._startCorrection()
+        self.assertFalse(self.panel.applyButton.enabled)
+        self.jobView.cancelButton.click()
+        self._assertEndsWithoutResult(pid, "Cancelled", Tone.INFO)
+        self.assertTrue(self.panel.applyButton.enabled)
+
+    @unittest.skipIf(os.name == "nt", "needs POSIX signals")
+    def test_cancelKillsAProcessThatHangs(self) -> None:
+        pid = self._startCorrection()
+        os.kill(pid, signal.SIGSTOP)
+        self.jobView.cancelButton.click()
+        self._assertEndsWithoutResult(pid, "Cancelled", Tone.INFO)
+
+    def test_deletingTheInputStopsTheProcess(self) -> None:
+        pid = self._startCorrection()
+        slicer.mrmlScene.RemoveNode(self.panel.settings.inputVolume)
+        self._assertEndsWithoutResult(pid, "'CBCT' was deleted", Tone.INFO)
+        self.assertFalse(self.panel.applyButton.enabled)
+
+    def test_closingTheSceneStopsTheProcess(self) -> None:
+        pid = self._startCorrection()
+        slicer.mrmlScene.Clear()
+        self._assertEndsWithoutResult(pid, "scene was closed", Tone.INFO)
+
+    def test_movingTheInputsGridDiscardsTheResult(self) -> None:
+        pid = self._startCorrection()
+        self.panel.inputSelector.currentNode().SetOrigin(5, 0, 0)
+        self._assertEndsWithoutResult(pid, "moved or resampled", Tone.ERROR)
+
+    @unittest.skipIf(os.name == "nt", "needs POSIX signals")
+    def test_aCrashShowsItsCause(self) -> None:
+        pid = self._startCorrection()
+        os.kill(pid, signal.SIGSEGV)
+        self._assertEndsWithoutResult(pid, "Segmentation fault", Tone.ERROR)
+        self.assertIn("most recent call first", self.jobView.log.plainText)
+
+    def test_aFileThatIsNoModelShowsItsName(self) -> None:
+        model = self._chooseModelFile(b"not a model")
+        self._assertEndsWithoutResult(self._startCorrection(), model.name, Tone.ERROR)
+
+    def test_nothingIsInstalledWithoutConsent(self) -> None:
+        if not slicer.app.testingEnabled():
+            self.skipTest("would ask the user")
+        with self.assertRaisesRegex(CBCTError, "were not installed: scipy"):
+            ensurePackages(["scipy>=999"])
+
+    def _clickAndWait(self, button: qt.QPushButton) -> None:
+        button.click()
+        self.assertTrue(self.jobView.busy, self.jobView.notice.text)
+        waitForEnd(self.jobView)
+        self.assertEqual(self.jobView.notice.text, "")
+
+    def _chooseModelFile(self, content: bytes) -> Path:
+        path = self.folder / "modèle 1.safetensors"
+        path.write_bytes(content)
+        selector = self.panel.modelSelector
+        selector.menu.setCurrentIndex(selector.menu.count - 1)
+        selector.fileEdit.setCurrentPath(str(path))
+        return path
+
+    def _startCorrection(self) -> int:
+        addScan()
+        self.panel.applyButton.click()
+        return waitForChild(self.jobView)
+
+    def _assertEndsWithoutResult(self, pid: int, message: str, tone: Tone) -> None:
+        waitForEnd(self.jobView)
+        self.assertIn(message, self.jobView.notice.text)
+        self.assertEqual(self.jobView.notice.tone, tone)
+        self.assertNotIn("CBCT corrected", volumeNames())
+        if os.name != "nt":  # There, signal 0 is Ctrl+C.
+            waitUntil(lambda: not processExists(pid), timeoutSeconds=10)
+
+    def _assertLinkedViews(self, scan: slicer.vtkMRMLNode, corrected: slicer.vtkMRMLNode) -> None:
+        top, bottom = (slicer.app.layoutManager().sliceWidget(name) for name in ("Red", "Red+"))
+        for widget, volume in ((top, scan), (bottom, corrected)):
+            self.assertTrue(widget.visible)
+            self.assertEqual(widget.mrmlSliceCompositeNode().GetBackgroundVolumeID(), volume.GetID())
+            self.assertEqual((volume.GetDisplayNode().GetWindow(), volume.GetDisplayNode().GetLevel()), (400, 40))
+        offsetMm = top.sliceLogic().GetSliceOffset() + 3 * scan.GetSpacing()[2]
+        top.sliceController().setSliceOffsetValue(offsetMm)
+        self.assertAlmostEqual(bottom.sliceLogic().GetSliceOffset(), offsetMm, places=2)
+        scan.GetDisplayNode().SetWindowLevel(1500, -600)
+        self.assertEqual(corrected.GetDisplayNode().GetLevel(), -600)

@@ -1,0 +1,110 @@
+set(MODULE_NAME CBCTCorrection)
+
+# Slicer ships only what is listed. Testing/test_cmake.py prints the lines to add or remove.
+set(MODULE_PYTHON_SCRIPTS
+  CBCTCorrection.py
+  CBCTCorrectionLib/__init__.py
+  CBCTCorrectionLib/install.py
+  CBCTCorrectionLib/logic.py
+  CBCTCorrectionLib/panels/__init__.py
+  CBCTCorrectionLib/panels/correct.py
+  CBCTCorrectionLib/panels/job_view.py
+  CBCTCorrectionLib/panels/model_selector.py
+  CBCTCorrectionLib/panels/notice.py
+  CBCTCorrectionLib/panels/options_form.py
+  CBCTCorrectionLib/panels/result_view.py
+  CBCTCorrectionLib/process/__init__.py
+  CBCTCorrectionLib/process/child.py
+  CBCTCorrectionLib/process/commands.py
+  CBCTCorrectionLib/process/job.py
+  CBCTCorrectionLib/process/output.py
+  CBCTCorrectionLib/requirements.py
+  CBCTCorrectionLib/scene/__init__.py
+  CBCTCorrectionLib/scene/hierarchy.py
+  CBCTCorrectionLib/scene/results.py
+  CBCTCorrectionLib/scene/settings.py
+  CBCTCorrectionLib/scene/views.py
+  CBCTCorrectionLib/scene/volumes.py
+  CBCTCorrectionLib/scene/watch.py
+  CBCTCorrectionLib/selftest/__init__.py
+  CBCTCorrectionLib/selftest/correct.py
+  CBCTCorrectionLib/selftest/support.py
+  Scripts/headless.py
+  cbct_correction/__init__.py
+  cbct_correction/__main__.py
+  cbct_correction/cli/__init__.py
+  cbct_correction/cli/correct.py
+  cbct_correction/cli/demo.py
+  cbct_correction/cli/main.py
+  cbct_correction/cli/models.py
+  cbct_correction/cli/pretrain.py
+  cbct_correction/cli/reporting.py
+  cbct_correction/correction/__init__.py
+  cbct_correction/correction/device.py
+  cbct_correction/correction/intensity.py
+  cbct_correction/correction/tiler.py
+  cbct_correction/correction/truncation.py
+  cbct_correction/correction/workflow.py
+  cbct_correction/errors.py
+  cbct_correction/evaluation/__init__.py
+  cbct_correction/evaluation/picture.py
+  cbct_correction/io/__init__.py
+  cbct_correction/io/atomic.py
+  cbct_correction/io/checks.py
+  cbct_correction/io/dicom/__init__.py
+  cbct_correction/io/dicom/files.py
+  cbct_correction/io/dicom/pixels.py
+  cbct_correction/io/dicom/series.py
+  cbct_correction/io/dicom/slices.py
+  cbct_correction/io/dicom/volume.py
+  cbct_correction/io/formats.py
+  cbct_correction/io/image_files.py
+  cbct_correction/io/quiet.py
+  cbct_correction/io/reading.py
+  cbct_correction/io/writing.py
+  cbct_correction/models/__init__.py
+  cbct_correction/models/card.py
+  cbct_correction/models/catalog.py
+  cbct_correction/models/model.py
+  cbct_correction/networks/__init__.py
+  cbct_correction/networks/shading.py
+  cbct_correction/options.py
+  cbct_correction/progress.py
+  cbct_correction/resampling.py
+  cbct_correction/simulation/__init__.py
+  cbct_correction/simulation/additions.py
+  cbct_correction/simulation/calibration.py
+  cbct_correction/simulation/detector.py
+  cbct_correction/simulation/field.py
+  cbct_correction/simulation/grid.py
+  cbct_correction/simulation/phantoms.py
+  cbct_correction/simulation/projector.py
+  cbct_correction/simulation/scan.py
+  cbct_correction/simulation/shading.py
+  cbct_correction/training/__init__.py
+  cbct_correction/training/checkpoint.py
+  cbct_correction/training/ct_library.py
+  cbct_correction/training/loop.py
+  cbct_correction/training/muon.py
+  cbct_correction/training/pretrain.py
+  cbct_correction/training/shading_recipe.py
+  cbct_correction/training/simulated_slabs.py
+  cbct_correction/units.py
+  )
+
+set(MODULE_PYTHON_RESOURCES
+  Resources/Icons/CBCTCorrection.png
+  cbct_correction/models/weights/shading.safetensors
+  cbct_correction/py.typed
+  )
+
+slicerMacroBuildScriptedModule(
+  NAME ${MODULE_NAME}
+  SCRIPTS ${MODULE_PYTHON_SCRIPTS}
+  RESOURCES ${MODULE_PYTHON_RESOURCES}
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT ${MODULE_NAME}.py)
+endif()

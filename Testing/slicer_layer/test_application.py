@@ -1,0 +1,98 @@
+"""Runs the module in the Slicer application that the SLICER variable or the PATH names."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from CBCTCorrectionLib import MODULE_FOLDER
+
+SLICER = os.environ.get("SLICER") or shutil.which("Slicer")
+pytestmark = pytest.mark.skipif(not SLICER, reason="needs the Slicer application: set SLICER, or put it on the PATH")
+
+WITH_MODULE = ("--testing", "--additional-module-path", str(MODULE_FOLDER))
+HEADLESS = (
+    "--no-main-window",
+    "--disable-settings",
+    "--python-script",
+    str(MODULE_FOLDER / "Scripts/headless.py"),
+    "--",
+)
+TIMEOUT_S = 900
+
+
+def run_slicer(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    command = [str(SLICER), "--no-splash", "--ignore-slicerrc", *map(str, arguments)]
+    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        if not shutil.which("xvfb-run"):
+            pytest.skip("Slicer needs a display or xvfb-run")
+        command = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24", *command]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, encoding="utf-8", start_new_session=True) as process:
+        try:
+            stdout, stderr = process.communicate(timeout=TIMEOUT_S)
+        except BaseException:
+            # The application is a grandchild, behind its launcher.
+            process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
+            raise
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+def test_the_modules_self_tests_pass() -> None:
+    run = run_slicer(*WITH_MODULE, "--python-code", "slicer.selfTests['CBCTCorrection']()")
+    log = run.stdout + run.stderr
+    assert run.returncode == 0, log
+    assert "\nOK" in log, log
+    assert "Traceback" not in log, f"An exception in a Qt slot or a VTK observer is only printed:\n{log}"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_quitting_mid_run_leaves_no_process_and_no_scan(tmp_path: Path) -> None:
+    script, facts = tmp_path / "quit.py", tmp_path / "facts.json"
+    script.write_text(
+        f"""
+import json, os, pathlib, signal, slicer
+from CBCTCorrectionLib.selftest import support
+panel, before = support.moduleWidget().correctPanel, support.jobFolders()
+support.addScan()
+panel.applyButton.click()
+pid = support.waitForChild(panel.jobView)
+os.kill(pid, signal.SIGSTOP)  # so that it can neither finish nor stop by itself
+pathlib.Path({str(facts)!r}).write_text(json.dumps([pid, *map(str, support.jobFolders() - before)]))
+"""
+    )
+    run = run_slicer(*WITH_MODULE, "--no-main-window", "--python-script", script)
+    assert run.returncode == 0, run.stdout + run.stderr
+    pid, folder = json.loads(facts.read_text())
+    assert not Path(folder).exists()
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+
+def test_headless_corrects_a_file(tmp_path: Path) -> None:
+    source, target = tmp_path / "scan de Zoé.nrrd", tmp_path / "scan corrigé.nrrd"
+    voxels = np.full((6, 64, 64), -1000, np.int16)
+    voxels[:, 16:48, 16:48] = -100
+    scan = sitk.GetImageFromArray(voxels)
+    scan.SetSpacing((4, 4, 3))
+    sitk.WriteImage(scan, source)
+    run = run_slicer(*HEADLESS, "correct", source, target)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert target.name in run.stdout
+    assert sitk.ReadImage(target).GetSize() == scan.GetSize()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"), [(["models", "absent"], 1, "error: 'absent'"), (["correct"], 2, "usage:")]
+)
+def test_headless_exits_with_the_commands_code(arguments: list[str], code: int, message: str) -> None:
+    run = run_slicer(*HEADLESS, *arguments)
+    assert run.returncode == code, run.stdout + run.stderr
+    assert message in run.stdout + run.stderr
