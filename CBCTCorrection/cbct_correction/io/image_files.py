@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import struct
 import zlib
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +10,7 @@ from tempfile import TemporaryDirectory
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.checks import check_header
+from cbct_correction.io.checks import check_grid, check_header
 from cbct_correction.io.formats import IMAGE_IO, detached_data, text_header
 
 _CUT = "The file is cut short or damaged: its voxels cannot all be read."
@@ -22,10 +23,9 @@ def read_image_file(path: Path, extension: str) -> sitk.Image:
             return _read_nifti(path)
         data = detached_data(path)
         if data and not data.is_file():
-            raise CBCTError("The data file that this header names is missing.")
+            raise CBCTError("The data file that this header names is missing, or the header is cut short.")
         reader = _open(path, extension)
-        if IMAGE_IO[extension] == "MetaImageIO":
-            _check_meta_image(path, data, _voxel_bytes(reader))
+        _check_text_format(path, data, _voxel_bytes(reader))
         return _load(reader)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise CBCTError(_CUT) from error
@@ -62,6 +62,7 @@ def _voxel_bytes(reader: sitk.ImageFileReader) -> int:
 def _read_nifti(path: Path) -> sitk.Image:
     if path.suffix == ".nii":
         reader = _open(path, ".nii")
+        check_grid(reader.GetSize(), _nifti_spacing(path))
         if path.stat().st_size < _nifti_bytes(reader):
             raise CBCTError(_CUT)
         return _load(reader)
@@ -84,18 +85,38 @@ def _nifti_bytes(reader: sitk.ImageFileReader) -> int:
     return int(float(reader.GetMetaData("vox_offset"))) + voxel_bytes
 
 
-def _check_meta_image(path: Path, data: Path | None, expected_bytes: int) -> None:
+def _nifti_spacing(path: Path) -> tuple[float, ...]:
+    """As the header states it: ITK puts 1 mm in the place of zero, NaN and infinity."""
+    with path.open("rb") as stream:
+        header = stream.read(92)
+    byte_order = "<" if header[0] else ">"  # The header opens with its own length, 348.
+    return tuple(map(abs, struct.unpack_from(f"{byte_order}3f", header, 80)))
+
+
+def _check_text_format(path: Path, data: Path | None, expected_bytes: int) -> None:
+    """What ITK lets pass: an NRRD's unknown spacing or wrong checksum, and a MetaImage's missing voxels."""
     fields, header_bytes = text_header(path)
-    if not data and fields.get("elementdatafile", "").upper() != "LOCAL":
-        return
+    if fields.get("dimension") == "3" and "nan" in fields.get("spacings", "").lower():
+        raise CBCTError("The image's voxel spacing is not a number.")
+    if not data and fields.get("datafile", fields.get("elementdatafile", "LOCAL")).upper() != "LOCAL":
+        return  # One file per slice.
     data, start = (data, 0) if data else (path, header_bytes)
-    if fields.get("compresseddata", "").lower().startswith(("t", "1")):
-        found, inflater = 0, zlib.decompressobj(zlib.MAX_WBITS | 32)
-        with data.open("rb") as stream:
-            stream.seek(start)
-            while found <= expected_bytes and (chunk := stream.read(_CHUNK_BYTES // 16)):
-                found += len(inflater.decompress(chunk))
-        if found < expected_bytes or not inflater.eof:
+    if fields.get("encoding") in ("gz", "gzip") and fields.get("lineskip", "0") == "0":
+        _inflated_bytes(data, start, expected_bytes)
+    elif "elementdatafile" in fields and fields.get("binarydata", "").lower() != "false":
+        packed = fields.get("compresseddata", "").lower().startswith(("t", "1"))
+        found_bytes = _inflated_bytes(data, start, expected_bytes) if packed else data.stat().st_size - start
+        if found_bytes < expected_bytes:
             raise CBCTError(_CUT)
-    elif fields.get("binarydata", "").lower() != "false" and data.stat().st_size - start < expected_bytes:
-        raise CBCTError(_CUT)
+
+
+def _inflated_bytes(path: Path, start: int, limit_bytes: int) -> int:
+    """The unpacked size of a zlib or gzip stream, counted to just past the limit. Verifies its checksum."""
+    count, inflater = 0, zlib.decompressobj(zlib.MAX_WBITS | 32)
+    with path.open("rb") as stream:
+        stream.seek(start)
+        while count <= limit_bytes and not inflater.eof:
+            if not (chunk := stream.read(_CHUNK_BYTES // 16)):
+                raise CBCTError(_CUT)
+            count += len(inflater.decompress(chunk))
+    return count

@@ -3,8 +3,9 @@
 import errno
 import gzip
 import os
+import re
+import shutil
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -13,17 +14,19 @@ import SimpleITK as sitk
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
 from cbct_correction.io.checks import check_header
-from cbct_correction.io.formats import EXTENSIONS, detached_data, image_extension
+from cbct_correction.io.formats import EXTENSIONS, IMAGE_IO, detached_data, image_extension
 from cbct_correction.io.image_files import read_image_file
 from cbct_correction.io.quiet import quietly
 
-_GZIP_MEMBER_BYTES = 1 << 22
+_DETACHED = (".nhdr", ".mhd")
+_NIFTI_TEXT_LIMITS = {"aux_file": 23, "ITK_FileNotes": 79}
+_META_TEXT_LIMIT = 255
 
 
 def check_output(output: Path, inputs: Sequence[Path]) -> None:
     """Raise `CBCTError` if `write_volume` could not write `output`, or would overwrite one of `inputs`."""
     output = Path(output).expanduser()
-    targets = [output, output.with_suffix(".raw")] if _extension(output) in (".nhdr", ".mhd") else [output]
+    targets = [output, output.with_suffix(".raw")] if _extension(output) in _DETACHED else [output]
     try:
         # Resolved, because new/../scan.nrrd exists only once new/ has been created.
         for target in filter(Path.exists, (Path(os.path.realpath(target)) for target in targets)):
@@ -49,14 +52,15 @@ def write_volume(image: sitk.Image, output: Path) -> None:
         plain = draft.with_name(draft.name[: -len(extension)] + plain_extension)  # ITK wants lower case.
         try:
             with quietly():
-                sitk.WriteImage(image, str(plain), useCompression=False)
+                sitk.WriteImage(_with_storable_metadata(image, extension), str(plain), useCompression=False)
                 read_image_file(plain, plain_extension)  # ITK's writers can miss that the disk is full.
         except (RuntimeError, CBCTError) as error:
             raise OSError(errno.EIO, "the file came out incomplete; the disk may be full") from error
         if extension == plain_extension:
             plain.replace(draft)
         else:
-            _compress(plain, draft)
+            with plain.open("rb") as source, gzip.GzipFile(draft, "wb", compresslevel=1, mtime=0) as packed:
+                shutil.copyfileobj(source, packed)
             plain.unlink()
 
 
@@ -64,7 +68,30 @@ def _extension(output: Path) -> str:
     extension = image_extension(output)
     if not extension:
         raise CBCTError(f"Cannot write '{output}': the name must end in an image extension ({EXTENSIONS}).")
+    if extension in _DETACHED and "%" in output.name:
+        raise CBCTError(f"Cannot write '{output}': in a {extension} header, a % in the name means a list of files.")
     return extension
+
+
+def _with_storable_metadata(image: sitk.Image, extension: str) -> sitk.Image:
+    """`image` without the entries that would make ITK fail, or write a header that cannot be read."""
+    entries = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+    kept = {key: value for key, value in entries.items() if _is_storable(key, value, extension)}
+    if kept == entries:
+        return image
+    copy = sitk.GetImageFromArray(sitk.GetArrayViewFromImage(image))
+    copy.CopyInformation(image)
+    for key, value in kept.items():
+        copy.SetMetaData(key, value)
+    return copy
+
+
+def _is_storable(key: str, value: str, extension: str) -> bool:
+    if IMAGE_IO[extension] == "NiftiImageIO":
+        return len(value) <= _NIFTI_TEXT_LIMITS.get(key, len(value))
+    if IMAGE_IO[extension] == "MetaImageIO":
+        return len(value) <= _META_TEXT_LIMIT and value.isprintable() and not re.search("[=:]", key)
+    return True
 
 
 def _files_at_risk(path: Path, target: Path) -> Iterator[Path]:
@@ -78,10 +105,3 @@ def _files_at_risk(path: Path, target: Path) -> Iterator[Path]:
         # An earlier result may lie in the DICOM folder, and may be replaced.
         if target.is_file() and is_dicom(target):
             yield from files_under(path)
-
-
-def _compress(plain: Path, packed: Path) -> None:
-    """A gzip file may have many members, so all cores can work on it."""
-    with plain.open("rb") as source, packed.open("wb") as sink, ThreadPoolExecutor() as pool:
-        chunks = iter(lambda: source.read(_GZIP_MEMBER_BYTES), b"")
-        sink.writelines(pool.map(lambda chunk: gzip.compress(chunk, compresslevel=1, mtime=0), chunks))

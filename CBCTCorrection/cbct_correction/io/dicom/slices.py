@@ -32,7 +32,7 @@ class DicomSlice:
 
     def get(self, keyword: str, default: Any = None) -> Any:
         """An attribute of this slice, which enhanced CT keeps in its functional groups."""
-        holders = []
+        holders: list[Dataset] = []
         if group := _FUNCTIONAL_GROUP.get(keyword):
             own = (self.header.get("PerFrameFunctionalGroupsSequence") or [])[self.frame : self.frame + 1]
             for groups in (*own, *(self.header.get("SharedFunctionalGroupsSequence") or [])):

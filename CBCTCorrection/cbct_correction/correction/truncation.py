@@ -1,0 +1,145 @@
+"""Tells whether the field of view cuts the body.
+
+The field's edge is the grid's border, or a circle with nothing outside it. The body is cut where thick tissue
+runs along that edge in neighbouring slices, unless the stretch is a couch or a phantom's own round surface.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy import ndimage
+
+_Pair = tuple[np.ndarray, np.ndarray]
+
+_SLICES = 16
+_SIGNAL_HU = -995  # Anything above is inside the field.
+_TISSUE_HU = -750  # Shading darkens tissue at the edge to -600.
+_STEP_MM = 2.0
+_MIN_CONTACT_MM = 40.0
+_MIN_DEPTH_MM = 12.0  # Couch shells, masks and the bright ring at the field's edge are thinner.
+_MAX_COUCH_MM = 60.0
+_RADII_MM = (60.0, 400.0)
+_MAX_DRIFT_MM = 8.0  # Of the field's centre along a scan that was rotated onto its CT.
+_MIN_ABRUPT_SHARE = 0.92
+_LONG_CONTACT_MM = 100.0  # With 1 mm pixels.
+_MIN_CHANGE_HU = 15.0
+
+
+def body_is_cut(hu: np.ndarray, spacing_mm: tuple[float, float, float]) -> bool:
+    """Whether the in-plane field of view cuts the body. The scan's ends and a cut couch do not count.
+
+    `hu` is the whole axial grid as [z, y, x], with padding at exactly -1000; `spacing_mm` is in the same order.
+    """
+    filled = np.flatnonzero(hu[:, ::4, ::4].max(axis=(1, 2)) > _TISSUE_HU)
+    if not filled.size:
+        return False
+    slices = [hu[z] for z in np.unique(filled[np.linspace(0, filled.size - 1, _SLICES).round().astype(int)])]
+    pixel_mm = np.array(spacing_mm[1:])
+    outlines = [_outline_mm(image > _SIGNAL_HU, pixel_mm) for image in slices]
+    everything = np.concatenate(outlines)
+    # The last pairs with the first as well: in a short stack, only they are far enough apart to differ.
+    for first, second in pairwise([*range(len(slices)), 0]):
+        pair = slices[first], slices[second]
+        if any(_contacts(pair, pixel_mm, *side, inset_mm=0.0) for side in _border(pair[0].shape, pixel_mm)):
+            return True
+        circle = _enclosing_circle(np.concatenate([outlines[first], outlines[second]]), everything, pixel_mm.max())
+        if circle and _circle_cuts(pair, pixel_mm, *circle):
+            return True
+    return False
+
+
+def _outline_mm(mask: np.ndarray, pixel_mm: np.ndarray) -> np.ndarray:
+    """The first and last pixel of each row and column, as the complex numbers y + ix."""
+    points = []
+    for lines, order in ((mask, 1), (mask.T.copy(), -1)):
+        used = np.flatnonzero(lines.any(axis=1))
+        for ends in (lines.argmax(axis=1), lines.shape[1] - 1 - lines[:, ::-1].argmax(axis=1)):
+            points.append(np.column_stack([used, ends[used]])[:, ::order])
+    return (np.concatenate(points) * pixel_mm).astype(np.float32, order="C").view(np.complex64).ravel()
+
+
+def _border(shape: tuple[int, ...], pixel_mm: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Points along each side of the grid, and the direction inwards."""
+    far_mm = (np.array(shape) - 1) * pixel_mm
+    for axis, (across, along) in enumerate((np.eye(2), np.eye(2)[::-1])):
+        points = np.arange(0, far_mm[1 - axis] + 1e-6, _STEP_MM)[:, None] * along
+        yield points, across
+        yield points + far_mm * across, -across
+
+
+def _enclosing_circle(points: np.ndarray, everything: np.ndarray, pixel_mm: float) -> tuple[np.ndarray, float] | None:
+    """Of the circles that hold all `points`, the one that runs through most, if it also holds `everything`."""
+    directions = np.exp(2j * np.pi * np.arange(120) / 120).astype(np.complex64)
+    ring = points[(directions[:, None] * points).real.argmax(axis=1)]
+    hull = np.unique(ring)
+    # Candidates pass through three points of the convex hull, which span from 18 to 240 degrees.
+    a, b, c = (np.concatenate([np.roll(ring, side * stride) for stride in (3, 6, 12, 24, 40)]) for side in (-1, 0, 1))
+    with np.errstate(all="ignore"):  # Points in a line give no circle, and drop out below.
+        ratio = (c - a) / (b - a)
+        centres = a + (b - a) * (ratio - abs(ratio) ** 2) / (2j * ratio.imag)
+        radii = abs(hull - centres[:, None]).max(axis=1)
+        fits = (radii < abs(a - centres) + pixel_mm / 2) & (radii > _RADII_MM[0]) & (radii < _RADII_MM[1])
+    if not fits.any():
+        return None
+    centres, radii = centres[fits], radii[fits]
+    gaps = radii[:, None] - abs(points[:: 1 + len(points) // 400] - centres[:, None])
+    best = np.maximum(1.5 * pixel_mm - gaps, 0).sum(axis=1).argmax()
+    if abs(everything - centres[best]).max() > radii[best] + _MAX_DRIFT_MM:
+        return None
+    return np.array([centres[best].real, centres[best].imag]), float(radii[best])
+
+
+def _rays(pair: _Pair, pixel_mm: np.ndarray, edge: np.ndarray, inward: np.ndarray, depths_mm: np.ndarray) -> np.ndarray:
+    """HU under each point of `edge`, as [slice, depth, point]."""
+    indices = np.moveaxis((edge + depths_mm[:, None, None] * inward) / pixel_mm, -1, 0)
+    return np.array(
+        [ndimage.map_coordinates(image, indices, order=0, mode="grid-constant", cval=-1000) for image in pair]
+    )
+
+
+def _contacts(
+    pair: _Pair, pixel_mm: np.ndarray, edge: np.ndarray, inward: np.ndarray, inset_mm: float
+) -> list[np.ndarray]:
+    """Indices of each long stretch of `edge` that thick tissue other than a couch touches in both slices."""
+    depths_mm = inset_mm + np.linspace(0, _MIN_DEPTH_MM, 5)
+    touching = (_rays(pair, pixel_mm, edge, inward, depths_mm) > _TISSUE_HU).all(axis=1)
+    both, either = touching[0] & touching[1], touching[0] | touching[1]
+    order = np.arange(len(edge))
+    if inward.ndim == 2:  # A closed edge: start outside a stretch, so that none is split.
+        order = np.roll(order, -both.argmin())
+    found = []
+    for (span,) in ndimage.find_objects(ndimage.label(both[order])[0]):
+        stretch = order[span]
+        unchanging = not either[(stretch[[0, -1]] + [-1, 1]) % len(edge)].any()
+        is_couch = unchanging and np.ptp(edge[stretch, 0]) < _MAX_COUCH_MM
+        if len(stretch) * _STEP_MM >= _MIN_CONTACT_MM and not is_couch:
+            found.append(stretch)
+    return found
+
+
+def _circle_cuts(pair: _Pair, pixel_mm: np.ndarray, centre_mm: np.ndarray, radius_mm: float) -> bool:
+    """Whether tissue ends on the circle because it is cut there, and not because that is its shape."""
+    angles = np.arange(0, 2 * np.pi, _STEP_MM / radius_mm)
+    inward = np.column_stack([np.sin(angles), np.cos(angles)])
+    edge = centre_mm - radius_mm * inward
+    pixel = pixel_mm.max()
+    half_grid_mm = np.array(pair[0].shape) * pixel_mm / 2
+    if (abs(centre_mm - half_grid_mm) + radius_mm / 2 > half_grid_mm).any():
+        return False  # A field lies mostly on its grid; this circle only follows a flat part of the skin.
+    fills_grid = np.abs([centre_mm - half_grid_mm, radius_mm - half_grid_mm]).max() < 3 * pixel
+    for stretch in _contacts(pair, pixel_mm, edge, inward, inset_mm=1.5 * pixel):
+        rays = _rays(pair, pixel_mm, edge[stretch], inward[stretch], pixel * np.array([0.6, 2, 2.5, 3, 3.5]))
+        # Skin drifts off a circle and fades out. A resampled cut fades too, but follows the circle for longer:
+        # the length over which two curves stay within a pixel grows with the root of the pixel size.
+        abrupt = (rays[:, 0] > _TISSUE_HU).mean() > _MIN_ABRUPT_SHARE
+        long = len(stretch) * _STEP_MM > _LONG_CONTACT_MM * np.sqrt(pixel)
+        # A cut crosses fat, muscle and bone, which change from slice to slice; a phantom's rim does not.
+        change = (rays[0, 1:] - rays[1, 1:]).mean(axis=0)
+        varied = (ndimage.gaussian_filter1d(change, 2) - ndimage.gaussian_filter1d(change, 15)).std() > _MIN_CHANGE_HU
+        # Even in uniform material, the outline leaves a cut at a corner.
+        beyond = (stretch[[0, -1]] + np.array([-1, 1]) * round(6 + 2 * pixel)) % len(edge)
+        corners = (_rays(pair, pixel_mm, edge[beyond], inward[beyond], np.arange(2 * pixel + 4)) < _TISSUE_HU).all()
+        if (varied and (abrupt or long or fills_grid)) or (abrupt and corners):
+            return True
+    return False

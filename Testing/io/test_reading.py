@@ -1,0 +1,143 @@
+import gzip
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import cbct_correction
+from cbct_correction.io.formats import detached_data
+from cbct_correction.io.reading import read_volume
+from support.dicom import grid
+
+
+def written(image, path, compressed=False):
+    sitk.WriteImage(image, str(path), compressed)
+    return path
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_every_format_gives_its_values_and_grid(image, extension, compressed, tmp_path):
+    volume = read_volume(written(image, tmp_path / f"scan{extension}", compressed))
+    assert volume.source is None
+    assert sitk.Hash(volume.image) == sitk.Hash(image)
+    assert grid(volume.image) == pytest.approx(grid(image), abs=1e-5)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_file_cut_anywhere_is_refused(image, extension, compressed, tmp_path, refusal):
+    path = written(image, tmp_path / f"scan{extension}", compressed)
+    data = detached_data(path) or path
+    whole = data.read_bytes()
+    for length in (3, 100, 300, 400, len(whole) // 2, len(whole) - 20):
+        data.write_bytes(whole[:length])
+        assert "cut short" in refusal(path)
+
+
+@pytest.mark.parametrize("extension", [".nrrd", ".nii.gz", ".mha"])
+def test_damage_inside_compressed_voxels_is_refused(image, extension, tmp_path, refusal):
+    path = written(image, tmp_path / f"scan{extension}", compressed=True)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:2000] + bytes(50) + whole[2050:])
+    assert "damaged" in refusal(path)
+
+
+def test_a_cut_nifti_is_refused_even_if_compressed_afterwards(image, tmp_path, refusal):
+    path = tmp_path / "cut.nii.gz"
+    path.write_bytes(gzip.compress(written(image, tmp_path / "scan.nii").read_bytes()[:-2]))
+    assert "cut short" in refusal(path)
+
+
+def test_a_compressed_nifti_is_not_confused_with_its_plain_namesake(image, tmp_path):
+    written(image + 1, tmp_path / "scan.nii")
+    assert sitk.Hash(read_volume(written(image, tmp_path / "scan.nii.gz")).image) == sitk.Hash(image)
+
+
+def test_scaled_nifti_integers_are_rescaled(image, tmp_path):
+    path = written(image, tmp_path / "scan.nii")
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<ff", content, 112, 0.5, -1000)
+    path.write_bytes(content)
+    assert read_volume(path).image[1, 2, 3] == image[1, 2, 3] * 0.5 - 1000
+
+
+def test_a_single_time_point_is_a_volume(image, extension, tmp_path):
+    read = read_volume(written(sitk.JoinSeries([image]), tmp_path / f"scan{extension}")).image
+    assert sitk.Hash(read) == sitk.Hash(image)
+    assert grid(read) == pytest.approx(grid(image), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda image: sitk.JoinSeries([image, image]), "4D"),
+        (lambda image: sitk.Compose([sitk.Cast(image, sitk.sitkUInt8)] * 3), "colour"),
+        (lambda image: image[:, :, 0], "2D"),
+        (lambda image: image[:, :, :1], "2D"),
+        (lambda image: image * 0, "empty"),
+    ],
+)
+def test_what_is_no_ct_volume_is_refused(image, extension, spoil, cause, tmp_path, refusal):
+    assert cause in refusal(written(spoil(image), tmp_path / f"scan{extension}"))
+
+
+@pytest.mark.parametrize(
+    ("size", "spacing", "cause"),
+    [
+        ("30000 30000 30000", "0.05 0.05 0.05", "too large"),
+        ("2 2 2", "1 1 1e9", "spacing"),
+        ("2 2 2", "1 0 1", "spacing|header"),
+        ("2 2 2", "1 inf 1", "spacing|header"),
+        ("2 2 2", "1 nan 1", "spacing|header"),
+        ("2 2 0", "1 1 1", "empty|header"),
+    ],
+)
+@pytest.mark.parametrize("extension", [".nrrd", ".mha"])
+def test_an_absurd_header_is_refused(size, spacing, cause, extension, tmp_path, refusal):
+    header = {
+        ".nrrd": f"NRRD0004\ntype: uchar\ndimension: 3\nsizes: {size}\nspacings: {spacing}\nencoding: raw\n\n",
+        ".mha": f"NDims = 3\nDimSize = {size}\nElementSpacing = {spacing}\nElementType = MET_UCHAR\n"
+        "ElementDataFile = LOCAL\n",
+    }
+    path = tmp_path / f"scan{extension}"
+    path.write_bytes(header[extension].encode() + bytes(range(8)))
+    message = refusal(path)
+    assert any(word in message for word in cause.split("|"))
+
+
+@pytest.mark.parametrize("spacing", [0, np.nan, np.inf])
+def test_a_nifti_with_no_usable_spacing_is_refused(image, spacing, tmp_path, refusal):
+    path = written(image, tmp_path / "scan.nii")
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<f", content, 84, spacing)
+    struct.pack_into("<hh", content, 252, 1, 0)
+    path.write_bytes(content)
+    assert "spacing" in refusal(path)
+
+
+def test_missing_empty_and_foreign_files_are_refused(extension, tmp_path, refusal):
+    path = tmp_path / f"scan{extension}"
+    assert "does not exist" in refusal(path)
+    path.touch()
+    assert "empty" in refusal(path)
+    path.write_bytes(np.random.default_rng(0).bytes(5000))
+    assert "header" in refusal(path)
+    assert ".nii.gz" in refusal(path.rename(tmp_path / "scan.png"))
+
+
+@pytest.mark.parametrize("extension", [".nhdr", ".mhd"])
+def test_a_header_without_its_data_file_is_refused(image, extension, tmp_path, refusal):
+    path = written(image, tmp_path / f"scan{extension}")
+    detached_data(path).unlink()
+    assert "data file" in refusal(path)
+
+
+def test_reading_an_image_file_imports_neither_pydicom_nor_torch(image, tmp_path):
+    code = (
+        "import sys, cbct_correction as c; c.read_volume(sys.argv[1]); assert not {'pydicom', 'torch'} & {*sys.modules}"
+    )
+    command = [sys.executable, "-c", code, written(image, tmp_path / "scan.nrrd")]
+    subprocess.run(command, check=True, cwd=Path(cbct_correction.__file__).parents[1])
