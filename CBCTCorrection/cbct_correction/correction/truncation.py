@@ -43,8 +43,8 @@ def body_is_cut(hu: np.ndarray, spacing_mm: tuple[float, float, float]) -> bool:
         pair = slices[first], slices[second]
         if any(_contacts(pair, pixel_mm, *side, inset_mm=0.0) for side in _border(pair[0].shape, pixel_mm)):
             return True
-        circle = _enclosing_circle(np.concatenate([outlines[first], outlines[second]]), everything, pixel_mm.max())
-        if circle and _circle_cuts(pair, pixel_mm, *circle):
+        circles = _enclosing_circles(np.concatenate([outlines[first], outlines[second]]), everything, pixel_mm.max())
+        if any(_circle_cuts(pair, pixel_mm, *circle) for circle in circles):
             return True
     return False
 
@@ -68,8 +68,10 @@ def _border(shape: tuple[int, ...], pixel_mm: np.ndarray) -> Iterator[tuple[np.n
         yield points + far_mm * across, -across
 
 
-def _enclosing_circle(points: np.ndarray, everything: np.ndarray, pixel_mm: float) -> tuple[np.ndarray, float] | None:
-    """Of the circles that hold all `points`, the one that runs through most, if it also holds `everything`."""
+def _enclosing_circles(
+    points: np.ndarray, everything: np.ndarray, pixel_mm: float
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Centres and radii of the circles that run through most `points` and hold them all, and `everything` too."""
     directions = np.exp(2j * np.pi * np.arange(120) / 120).astype(np.complex64)
     ring = points[(directions[:, None] * points).real.argmax(axis=1)]
     hull = np.unique(ring)
@@ -81,13 +83,15 @@ def _enclosing_circle(points: np.ndarray, everything: np.ndarray, pixel_mm: floa
         radii = abs(hull - centres[:, None]).max(axis=1)
         fits = (radii < abs(a - centres) + pixel_mm / 2) & (radii > _RADII_MM[0]) & (radii < _RADII_MM[1])
     if not fits.any():
-        return None
+        return
     centres, radii = centres[fits], radii[fits]
     gaps = radii[:, None] - abs(points[:: 1 + len(points) // 400] - centres[:, None])
-    best = np.maximum(1.5 * pixel_mm - gaps, 0).sum(axis=1).argmax()
-    if abs(everything - centres[best]).max() > radii[best] + _MAX_DRIFT_MM:
-        return None
-    return np.array([centres[best].real, centres[best].imag]), float(radii[best])
+    closeness = np.maximum(1.5 * pixel_mm - gaps, 0)
+    for _ in range(3):  # A flat back or belly can follow a circle for longer than a cut on one side does.
+        best = closeness.sum(axis=1).argmax()
+        if abs(everything - centres[best]).max() < radii[best] + _MAX_DRIFT_MM:
+            yield np.array([centres[best].real, centres[best].imag]), float(radii[best])
+        closeness[:, closeness[best] > 0] = 0
 
 
 def _rays(pair: _Pair, pixel_mm: np.ndarray, edge: np.ndarray, inward: np.ndarray, depths_mm: np.ndarray) -> np.ndarray:
@@ -103,8 +107,8 @@ def _contacts(
 ) -> list[np.ndarray]:
     """Indices of each long stretch of `edge` that thick tissue other than a couch touches in both slices."""
     depths_mm = inset_mm + np.linspace(0, _MIN_DEPTH_MM, 5)
-    touching = (_rays(pair, pixel_mm, edge, inward, depths_mm) > _TISSUE_HU).all(axis=1)
-    both, either = touching[0] & touching[1], touching[0] | touching[1]
+    first, second = _rays(pair, pixel_mm, edge, inward, depths_mm).min(axis=1) > _TISSUE_HU
+    both, either = first & second, first | second
     order = np.arange(len(edge))
     if inward.ndim == 2:  # A closed edge: start outside a stretch, so that none is split.
         order = np.roll(order, -both.argmin())
@@ -134,12 +138,18 @@ def _circle_cuts(pair: _Pair, pixel_mm: np.ndarray, centre_mm: np.ndarray, radiu
         # the length over which two curves stay within a pixel grows with the root of the pixel size.
         abrupt = (rays[:, 0] > _TISSUE_HU).mean() > _MIN_ABRUPT_SHARE
         long = len(stretch) * _STEP_MM > _LONG_CONTACT_MM * np.sqrt(pixel)
-        # A cut crosses fat, muscle and bone, which change from slice to slice; a phantom's rim does not.
-        change = (rays[0, 1:] - rays[1, 1:]).mean(axis=0)
-        varied = (ndimage.gaussian_filter1d(change, 2) - ndimage.gaussian_filter1d(change, 15)).std() > _MIN_CHANGE_HU
         # Even in uniform material, the outline leaves a cut at a corner.
         beyond = (stretch[[0, -1]] + np.array([-1, 1]) * round(6 + 2 * pixel)) % len(edge)
         corners = (_rays(pair, pixel_mm, edge[beyond], inward[beyond], np.arange(2 * pixel + 4)) < _TISSUE_HU).all()
-        if (varied and (abrupt or long or fills_grid)) or (abrupt and corners):
+        if (abrupt and corners) or ((abrupt or long or fills_grid) and _is_anatomy(rays[:, 1:])):
             return True
     return False
+
+
+def _is_anatomy(rim: np.ndarray) -> bool:
+    """A cut crosses fat, muscle and bone, which change from slice to slice; a phantom's rim changes only by noise."""
+    change = rim[0] - rim[1]
+    noise = np.median(abs(change[0] - change[-1]))
+    along = change.mean(axis=0)
+    structure = (ndimage.gaussian_filter1d(along, 2) - ndimage.gaussian_filter1d(along, 15)).std()
+    return bool(structure > max(_MIN_CHANGE_HU, 0.6 * noise))

@@ -35,7 +35,7 @@ def stored_frames(store: DicomStore, file: DicomFile) -> np.ndarray:
         raise cut_file_error(store, file) from error
     # pydicom 2 neither clears the unused high bits nor extends the sign into them.
     unused_bits = 8 * stored.itemsize - dataset.BitsStored
-    return (stored << unused_bits) >> unused_bits if unused_bits else stored
+    return (stored << unused_bits) >> unused_bits if unused_bits > 0 else stored
 
 
 def rescaled(stored: np.ndarray, piece: DicomSlice) -> np.ndarray:
