@@ -1,5 +1,7 @@
 """The default network. It draws no image: it predicts two smooth fields that rescale the scan's own voxels."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,7 +19,7 @@ class ShadingNet(nn.Module):
     def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128)) -> None:
         super().__init__()
         self.multiple = (1, 2 ** len(widths), 2 ** len(widths))
-        pairs = list(zip(widths, widths[1:], strict=False))
+        pairs = list(pairwise(widths))
         self.stem = nn.Conv3d(4, widths[0], (1, 4, 4), (1, 2, 2), (0, 1, 1))
         self.encode = nn.ModuleList(_Block(width) for width in widths)
         self.down = nn.ModuleList(nn.Conv3d(fine, coarse, (1, 2, 2), (1, 2, 2)) for fine, coarse in pairs)

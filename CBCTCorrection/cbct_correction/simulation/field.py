@@ -9,7 +9,7 @@ from torch import Tensor
 from cbct_correction.simulation.grid import Grid, log_uniform
 
 _SOURCE_TO_AXIS_MM = 1000.0
-_HALF_FAN_OVERLAP_MM = 24.0
+_HALF_FAN_OVERLAP_MM = 44.0
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from torch import Tensor
 from cbct_correction.simulation import calibration, projector
 from cbct_correction.simulation.detector import Beam, measure
 from cbct_correction.simulation.field import Field
-from cbct_correction.simulation.grid import Grid, wave
+from cbct_correction.simulation.grid import Grid, log_uniform, wave
 
 _DENSEST = 4.0
 """Metal counts as this dense in projections: its streaks are not shading, and would swamp so few views."""
@@ -56,7 +56,7 @@ def reconstruction_error(
     true = projector.project(density.clamp(max=_DENSEST))
     measured = field.extend(measure(true, columns, angles, field.lit(columns), beam, rng), columns)
     if motion and rng.random() < 0.5:
-        shift_px = rng.uniform(0, 0.3) * wave(rng, angles, 12)
+        shift_px = log_uniform(rng, 0.04, 0.6) * wave(rng, angles, 12)
         measured[..., 1:-1] += shift_px * (true[..., 2:] - true[..., :-2]) / 2
     gantry = angles + rng.uniform(0, 2 * torch.pi)
     used, ideal = field.ray_weights(gantry, columns, arc_error), field.ray_weights(gantry, columns)

@@ -18,6 +18,7 @@ from cbct_correction.units import to_density
 
 MANIFEST = "manifest.csv"
 _COLUMNS = ("file", "site", "split")
+_SPLITS = ("train", "test")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ def list_subjects(folder: Path, split: str) -> list[Subject]:
     rows = [{str(name).strip().lower(): str(value).strip() for name, value in row.items()} for row in rows]
     if not rows or not set(_COLUMNS) <= set(rows[0]):
         raise CBCTError(f"{manifest} must start with the comma-separated column names {', '.join(_COLUMNS)}.")
+    for line, row in enumerate(rows, 2):
+        if row["file"] and row["split"].lower() not in _SPLITS:
+            raise CBCTError(f"{manifest}, line {line}: split must be train or test, not {row['split']!r}.")
     subjects = [Subject(folder / row["file"], row["site"].lower()) for row in rows if row["split"].lower() == split]
     if not subjects:
         raise CBCTError(f"{manifest} lists no CT with split '{split}'.")

@@ -1,0 +1,34 @@
+"""Small generated scans."""
+
+from functools import cache
+
+import numpy as np
+import SimpleITK as sitk
+
+from cbct_correction.simulation.field import Field
+from cbct_correction.simulation.grid import Grid, centred_axis
+from cbct_correction.simulation.phantoms import torso
+from cbct_correction.simulation.scan import as_image, simulate_scan
+
+
+def voxels(image):
+    return sitk.GetArrayFromImage(image).astype(np.float32)
+
+
+def like(image, values):
+    result = sitk.GetImageFromArray(values)
+    result.CopyInformation(image)
+    return result
+
+
+def small_pair(diameter_mm=370):
+    """A shaded scan of the torso phantom, 128x128x20, and its CT."""
+    return tuple(sitk.Image(image) for image in _small_pair(diameter_mm))
+
+
+@cache
+def _small_pair(diameter_mm):
+    grid, field = Grid.centred(centred_axis(20, 4.0), 128, 3.0), Field(diameter_mm)
+    density = torso(grid)
+    scan = 0.85 * simulate_scan(density, grid, field, np.random.default_rng(1), noise_hu=10)
+    return as_image(scan, grid), as_image(density * field.mask(grid).round(), grid)

@@ -1,0 +1,15 @@
+import pytest
+import SimpleITK as sitk
+
+from support.scans import small_pair
+
+
+@pytest.fixture
+def cts(tmp_path):
+    """A folder of CTs to train on. Its test subject is unreadable, so that touching it fails."""
+    folder = tmp_path / "cts"
+    folder.mkdir()
+    sitk.WriteImage(small_pair()[1], folder / "Doe_Jane.nrrd")
+    (folder / "held_back.nrrd").write_text("not to be read")
+    (folder / "manifest.csv").write_text("file,site,split\nDoe_Jane.nrrd,abdomen,train\nheld_back.nrrd,abdomen,test\n")
+    return folder

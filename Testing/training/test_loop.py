@@ -1,0 +1,63 @@
+import csv
+
+import pytest
+import torch
+
+from cbct_correction import CBCTError
+from cbct_correction.networks.shading import ShadingNet
+from cbct_correction.training.checkpoint import read_state
+from cbct_correction.training.loop import CHECKPOINT, HISTORY, train_loop
+from cbct_correction.training.shading_recipe import ShadingRecipe
+
+
+class Miscalibrated:
+    """Noisy water, scaled by a factor that the network must learn to undo."""
+
+    def __init__(self, broken_at=None):
+        self.broken_at = broken_at
+
+    def __getitem__(self, step):
+        generator = torch.Generator().manual_seed(step)
+        target = 1 + 0.02 * torch.randn(4, 1, 3, 8, 8, generator=generator)
+        scale = torch.nan if step == self.broken_at else 0.6 + 0.6 * torch.rand(4, 1, 1, 1, 1, generator=generator)
+        return {"scan": target * scale, "target": target, "lesions": torch.zeros_like(target)}
+
+
+def train(run, steps=12, batches=None, settings=None, **options):
+    torch.manual_seed(0)
+    recipe = ShadingRecipe(ShadingNet((16, 16)), "cpu", mixed_precision=False)
+    train_loop(recipe, batches or Miscalibrated(), steps, run, settings or {"seed": 0}, checkpoint_every=4, **options)
+    return recipe.network.state_dict()
+
+
+def test_the_network_learns(tmp_path):
+    train(tmp_path, steps=100)
+    errors = [float(row["error"]) for row in csv.DictReader((tmp_path / HISTORY).read_text().splitlines())]
+    assert errors[-1] < errors[0] / 3
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
+    def interrupt(fraction, step):
+        if fraction > 0.55:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "broken", progress=interrupt)
+    fractions = []
+    resumed = train(tmp_path / "broken", progress=lambda fraction, step: fractions.append(fraction))
+    assert len(fractions) == 8
+    torch.testing.assert_close(resumed, train(tmp_path / "whole"), rtol=0, atol=0)
+
+
+def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
+    with pytest.raises(CBCTError, match="not finite at step 8"):
+        train(tmp_path, batches=Miscalibrated(broken_at=7))
+    assert read_state(tmp_path / CHECKPOINT)["history"][-1]["step"] == 4
+
+
+def test_it_overwrites_neither_another_run_nor_other_files(tmp_path):
+    train(tmp_path / "run", steps=1)
+    with pytest.raises(CBCTError, match="different seed"):
+        train(tmp_path / "run", settings={"seed": 1})
+    with pytest.raises(CBCTError, match="not a training run"):
+        train(tmp_path)

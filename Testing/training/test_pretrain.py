@@ -1,0 +1,48 @@
+import pytest
+import torch
+
+from cbct_correction import CBCTError, load_model
+from cbct_correction.options import PretrainOptions
+from cbct_correction.training.ct_library import list_subjects
+from cbct_correction.training.pretrain import pretrain
+from cbct_correction.training.simulated_slabs import SimulatedSlabs
+
+
+def test_it_writes_a_trained_model_that_names_no_patient(cts, tmp_path):
+    path = pretrain(cts, tmp_path / "run", PretrainOptions(steps=2, batch_size=2, workers=0))
+    model = load_model(path)
+    assert model.network.head.weight.any()
+    assert model.card.training["subjects"] == {"abdomen": 1}
+    assert not any(b"Doe" in file.read_bytes()[:100_000] for file in path.parent.iterdir())
+
+
+def test_a_batch_depends_only_on_the_seed_and_the_step(cts):
+    first, second = (SimulatedSlabs(list_subjects(cts, "train"), 2, 16, seed=0) for _ in range(2))
+    batches = [first[step] for step in range(12)]
+    torch.testing.assert_close(second[5], batches[5], rtol=0, atol=0)
+    assert len({float(batch["scan"].sum()) for batch in batches}) == 12
+    for batch in batches:
+        assert batch["scan"].isfinite().all()
+        assert batch["scan"].shape[-1] % 16 == batch["scan"].shape[-2] % 16 == 0
+
+
+def test_a_manifest_as_a_spreadsheet_saves_it_reads_the_same(cts):
+    expected = list_subjects(cts, "train")
+    (cts / "manifest.csv").write_bytes(
+        "File, Site ,Split,Note\r\nDoe_Jane.nrrd ,Abdomen,TRAIN,é\r\n,,,\r\n".encode("utf-8-sig")
+    )
+    assert list_subjects(cts, "train") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file;site;split\na;b;train", "comma-separated"),
+        ("file,site,split\na,b,test", "no CT"),
+        ("file,site,split\na,b,train\nc,d,trian", "line 3"),
+    ],
+)
+def test_a_wrong_manifest_is_refused_with_the_cause(cts, text, cause):
+    (cts / "manifest.csv").write_text(text)
+    with pytest.raises(CBCTError, match=cause):
+        list_subjects(cts, "train")
