@@ -26,6 +26,7 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/scene/views.py
   CBCTCorrectionLib/scene/volumes.py
   CBCTCorrectionLib/scene/watch.py
+  CBCTCorrectionLib/scene/windows.py
   CBCTCorrectionLib/selftest/__init__.py
   CBCTCorrectionLib/selftest/correct.py
   CBCTCorrectionLib/selftest/support.py

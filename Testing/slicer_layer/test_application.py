@@ -29,7 +29,7 @@ TIMEOUT_S = 900
 
 
 def run_slicer(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    command = [str(SLICER), "--no-splash", "--ignore-slicerrc", *map(str, arguments)]
+    command = [str(SLICER), "--no-splash", *map(str, arguments)]
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         if not shutil.which("xvfb-run"):
             pytest.skip("Slicer needs a display or xvfb-run")
@@ -45,7 +45,9 @@ def run_slicer(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
 
-def test_the_modules_self_tests_pass() -> None:
+def test_the_modules_self_tests_pass(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    (tmp_path / "cbct_correction.py").write_text("raise ImportError('another copy hid the bundled engine')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     run = run_slicer(*WITH_MODULE, "--python-code", "slicer.selfTests['CBCTCorrection']()")
     log = run.stdout + run.stderr
     assert run.returncode == 0, log
@@ -90,7 +92,8 @@ def test_headless_corrects_a_file(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize(
-    ("arguments", "code", "message"), [(["models", "absent"], 1, "error: 'absent'"), (["correct"], 2, "usage:")]
+    ("arguments", "code", "message"),
+    [(["models", "absent"], 1, "error: 'absent'"), (["correct"], 2, "required: INPUT")],
 )
 def test_headless_exits_with_the_commands_code(arguments: list[str], code: int, message: str) -> None:
     run = run_slicer(*HEADLESS, *arguments)

@@ -1,10 +1,14 @@
+from pathlib import Path
 from typing import Any
 
 import pytest
 import slicer
 import vtk
 
-from CBCTCorrectionLib.scene.views import AFTER_VIEWS, BEFORE_VIEWS, WindowLink, showInRows, useSoftTissueWindow
+from CBCTCorrectionLib.scene.results import CorrectionRecord, addCorrectedVolume
+from CBCTCorrectionLib.scene.views import AFTER_VIEWS, BEFORE_VIEWS, showInRows
+from CBCTCorrectionLib.scene.volumes import writeVolume
+from CBCTCorrectionLib.scene.windows import WindowLink, useSoftTissueWindow
 
 
 @pytest.fixture
@@ -22,9 +26,13 @@ def views(application: Any, scene: Any) -> dict[str, Any]:
 
 
 @pytest.fixture
-def corrected(scene: Any, scan: Any) -> Any:
-    volume = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
-    volume.CopyContent(scan)
+def corrected(scan: Any, tmp_path: Path) -> Any:
+    """Blank but for a block of tissue around voxel (14, 3, 6)."""
+    writeVolume(scan, tmp_path / "scan.nrrd")
+    volume = addCorrectedVolume(scan, tmp_path / "scan.nrrd", CorrectionRecord("model", "", "cpu", False, ()))
+    voxels = slicer.util.arrayFromVolume(volume)
+    voxels[:] = -1000
+    voxels[5:8, 1:6, 10:19] = 0
     return volume
 
 
@@ -40,7 +48,30 @@ def test_the_rows_show_the_same_planes_in_a_soft_tissue_window(
         assert {views[name].GetSliceCompositeNode().GetBackgroundVolumeID() for name in names} == {volume.GetID()}
         assert [views[name].GetSliceNode().GetOrientation() for name in names] == ["Axial", "Coronal", "Sagittal"]
         assert window_of(volume) == (400, 40)
-        assert views[names[0]].GetSliceOffset() == pytest.approx(30.3 + 3.5 * 2.5, abs=1.3)
+
+
+def test_the_views_frame_the_tissue_where_its_transform_puts_it(
+    application: Any, scene: Any, views: dict[str, Any], scan: Any, corrected: Any
+) -> None:
+    shift = vtk.vtkTransform()
+    shift.Translate(100, 0, -50)
+    parent = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    parent.SetMatrixTransformToParent(shift.GetMatrix())
+    for volume in (scan, corrected):
+        volume.SetAndObserveTransformNodeID(parent.GetID())
+    showInRows(application, scan, corrected)
+    for view in views.values():
+        centre = slicer.util.arrayFromVTKMatrix(view.GetSliceNode().GetSliceToRAS())[:3, 3]
+        assert centre == pytest.approx((110.1 + 14 * 0.9, -20.2 + 3 * 1.1, -19.7 + 6 * 2.5))
+    assert 9 * 0.9 < views["Red+"].GetSliceNode().GetFieldOfView()[0] < 12 * 0.9
+
+
+def test_a_result_with_no_tissue_is_shown_whole(
+    application: Any, views: dict[str, Any], scan: Any, corrected: Any
+) -> None:
+    slicer.util.arrayFromVolume(corrected)[:] = -1000
+    showInRows(application, scan, corrected)
+    assert views["Red+"].GetSliceNode().GetFieldOfView()[0] > 20 * 0.9
 
 
 def test_scrolling_one_row_moves_the_other(application: Any, views: dict[str, Any], scan: Any, corrected: Any) -> None:
@@ -51,10 +82,10 @@ def test_scrolling_one_row_moves_the_other(application: Any, views: dict[str, An
     assert views["Red"].GetSliceOffset() == pytest.approx(32.8)
 
 
-def test_the_users_place_in_the_scan_is_kept(
+def test_comparing_the_same_scan_again_keeps_the_users_place(
     application: Any, views: dict[str, Any], scan: Any, corrected: Any
 ) -> None:
-    views["Red"].GetSliceCompositeNode().SetBackgroundVolumeID(scan.GetID())
+    showInRows(application, scan, corrected)
     views["Red"].SetSliceOffset(32.8)
     showInRows(application, scan, corrected)
     assert [views[name].GetSliceOffset() for name in ("Red", "Red+")] == pytest.approx([32.8, 32.8])

@@ -16,7 +16,6 @@ from CBCTCorrectionLib.panels.result_view import ResultView
 from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob
 from CBCTCorrectionLib.scene.results import CorrectionRecord
 from CBCTCorrectionLib.scene.settings import CorrectionSettings
-from CBCTCorrectionLib.scene.views import useSoftTissueWindow
 
 
 class CorrectPanel(slicer.util.VTKObservationMixin):
@@ -30,9 +29,13 @@ class CorrectPanel(slicer.util.VTKObservationMixin):
         self._layOut()
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        self.addObserver(scene, scene.EndBatchProcessEvent, self._followScene)
-        self.addObserver(scene, scene.NodeRemovedEvent, self._followScene)
-        self._followScene()
+        self.addObserver(scene, scene.StartBatchProcessEvent, self._onBatchStarted)
+        self.addObserver(scene, scene.EndBatchProcessEvent, self._onBatchEnded)
+        self.addObserver(scene, scene.NodeRemovedEvent, self._refresh)
+        # The selector starts at the first volume. The one on show is the better guess.
+        if shownId := slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID():
+            self.inputSelector.setCurrentNodeID(shownId)
+        self._onBatchEnded()
         self.inputSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onInputChosen)
 
     @property
@@ -95,15 +98,20 @@ class CorrectPanel(slicer.util.VTKObservationMixin):
     def _onSceneClosing(self, *event: object) -> None:
         self.jobView.clear()  # The last message may name the last patient's scan.
 
-    def _followScene(self, *event: object) -> None:
-        """Closing or loading a scene can replace the parameter node."""
-        if not slicer.mrmlScene.IsBatchProcessing():
-            self.removeObservers(self._refresh)
-            self.addObserver(self.settings.node, vtk.vtkCommand.ModifiedEvent, self._refresh)
-            self._refresh()
+    def _onBatchStarted(self, *event: object) -> None:
+        self._inBatch = True
+        self.removeObservers(self._onSettingsChanged)  # Closing or loading a scene can replace the node.
+
+    def _onBatchEnded(self, *event: object) -> None:
+        self._inBatch = False
+        self.addObserver(self.settings.node, vtk.vtkCommand.ModifiedEvent, self._onSettingsChanged)
+        self._refresh()
+
+    def _onSettingsChanged(self, *event: object) -> None:
+        self._refresh()
 
     def _refresh(self, *event: object) -> None:
-        if slicer.mrmlScene.IsBatchProcessing():
+        if self._inBatch:
             return
         settings, busy = self.settings, self.jobView.busy
         if settings.inputVolume is None:
@@ -130,8 +138,9 @@ class CorrectPanel(slicer.util.VTKObservationMixin):
             self.hint.clear()
 
     def _onInputChosen(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
-        # While a scene loads, the selector jumps to the first volume, which must not replace the saved choice.
-        if not slicer.mrmlScene.IsBatchProcessing():
+        # As a scene finishes loading, the selector jumps to the first volume, which must not replace the saved
+        # choice. The scene's own IsBatchProcessing() is already false by then.
+        if not self._inBatch:
             self.settings.inputVolume = volume
 
     def _onModelChosen(self, model: str) -> None:
@@ -156,7 +165,5 @@ class CorrectPanel(slicer.util.VTKObservationMixin):
     def _onSampleLoaded(self, sample: Sample) -> None:
         self.settings.inputVolume = sample.cbct
         self.settings.resultVolume = None
-        for volume in sample:
-            useSoftTissueWindow(volume)
         if slicer.app.layoutManager():
             slicer.util.setSliceViewerLayers(background=sample.cbct, foreground=None, fit=True)

@@ -27,7 +27,7 @@ class ModelSelector:
         self.fileEdit.filters = ctk.ctkPathLineEdit.Files | ctk.ctkPathLineEdit.Readable
         self.fileEdit.nameFilters = [_("Models (*{suffix})").format(suffix=SUFFIX)]
         self.fileEdit.showHistoryButton = False
-        self.fileEdit.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
+        self.fileEdit.setMinimumWidth(1)  # Otherwise a long path widens the whole panel.
         self.fileEdit.connect("currentPathChanged(QString)", self._edit)
 
         self.widget = qt.QWidget()

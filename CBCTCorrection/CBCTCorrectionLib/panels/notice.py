@@ -20,10 +20,10 @@ class Notice:
     def __init__(self) -> None:
         self.tone = Tone.INFO
         self.widget = qt.QLabel()
+        self.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)  # A long name must not widen it.
         self.widget.setTextFormat(qt.Qt.PlainText)
         self.widget.setWordWrap(True)
         self.widget.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
-        self.widget.setMinimumWidth(1)  # Otherwise a long path widens the whole panel.
         self.clear()
 
     @property

@@ -6,7 +6,8 @@ from slicer.i18n import tr as _
 
 from CBCTCorrectionLib.panels.notice import Notice, Tone
 from CBCTCorrectionLib.scene.results import CorrectionRecord, inputOf
-from CBCTCorrectionLib.scene.views import COMPARISON_LAYOUT, WindowLink, showInRows
+from CBCTCorrectionLib.scene.views import COMPARISON_LAYOUT, showInRows
+from CBCTCorrectionLib.scene.windows import WindowLink
 
 
 class ResultView:
@@ -17,8 +18,8 @@ class ResultView:
         self._windowLink: WindowLink | None = None
         self.summary = Notice()
         self.warnings = Notice()
-        self.compareButton = qt.QPushButton(_("Show before and after"))
-        self.compareButton.setToolTip(_("Top row: the scan. Bottom row: its correction, in the same window."))
+        self.compareButton = qt.QPushButton(_("Show before (top) and after (bottom)"))
+        self.compareButton.setToolTip(_("Both rows scroll, zoom and change their window together."))
         self.compareButton.connect("clicked()", self.compare)
         self.widget = qt.QWidget()
         layout = qt.QVBoxLayout(self.widget)
@@ -48,8 +49,9 @@ class ResultView:
             return
         self.cleanup()
         layoutManager.setLayout(COMPARISON_LAYOUT)
-        # The views must have their new size before the scan is fitted into them.
-        qt.QCoreApplication.sendPostedEvents(None, qt.QEvent.LayoutRequest)
+        # New views have queued their resizing, and a jump to offset 0 that would drag every linked view along.
+        for queued in (qt.QEvent.LayoutRequest, qt.QEvent.MetaCall):
+            qt.QCoreApplication.sendPostedEvents(None, queued)
         showInRows(slicer.app.applicationLogic(), scan, self._corrected)
         self._windowLink = WindowLink(scan, self._corrected)
 

@@ -1,20 +1,20 @@
 """Shows scans in the slice views."""
 
-import slicer
+import itertools
 
-SOFT_TISSUE_WINDOW_HU = (400.0, 40.0)  # width, level
+import numpy as np
+import slicer
+import vtk
+
+from CBCTCorrectionLib.scene.results import inputOf
+from CBCTCorrectionLib.scene.windows import useSoftTissueWindow
+
 COMPARISON_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutThreeOverThreeView
 BEFORE_VIEWS = ("Red", "Green", "Yellow")
 AFTER_VIEWS = ("Red+", "Green+", "Yellow+")
 _ORIENTATIONS = ("Axial", "Coronal", "Sagittal")
-
-
-def useSoftTissueWindow(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
-    volume.CreateDefaultDisplayNodes()
-    display = volume.GetDisplayNode()
-    with slicer.util.NodeModify(display):
-        display.AutoWindowLevelOff()
-        display.SetWindowLevel(*SOFT_TISSUE_WINDOW_HU)
+_TISSUE_HU = -500
+_MARGIN = 1.1
 
 
 def showInRows(
@@ -22,19 +22,47 @@ def showInRows(
     before: slicer.vtkMRMLScalarVolumeNode,
     after: slicer.vtkMRMLScalarVolumeNode,
 ) -> None:
-    """Fills and links the views of `COMPARISON_LAYOUT`. Where the scan is on show, the user's place in it is kept."""
+    """Fills and links the views of `COMPARISON_LAYOUT`. Another correction of the same scan keeps the user's place."""
     useSoftTissueWindow(before)
     useSoftTissueWindow(after)
+    corners = _cornersOfAnatomy(after)
     for topName, bottomName, orientation in zip(BEFORE_VIEWS, AFTER_VIEWS, _ORIENTATIONS, strict=True):
         top, bottom = (application.GetSliceLogicByLayoutName(name) for name in (topName, bottomName))
-        keepPlace = top.GetSliceCompositeNode().GetBackgroundVolumeID() == before.GetID()
+        shown = bottom.GetBackgroundLayer().GetVolumeNode()
+        keepPlace = shown is not None and inputOf(shown) is before
         _showAloneAndLink(top, before)
         _showAloneAndLink(bottom, after)
         if not keepPlace:
-            top.GetSliceNode().SetOrientation(orientation)
-            top.FitSliceToAll()
+            _frame(top.GetSliceNode(), orientation, corners)
             top.SnapSliceOffsetToIJK()
         _copyPlace(top.GetSliceNode(), bottom.GetSliceNode())
+
+
+def _cornersOfAnatomy(volume: slicer.vtkMRMLScalarVolumeNode) -> np.ndarray:
+    """World corners of the box around the tissue. A CBCT resampled onto its planning CT is mostly blank."""
+    voxels = slicer.util.arrayFromVolume(volume).T
+    steps = [max(1, size // 64) for size in voxels.shape]
+    found = np.argwhere(voxels[:: steps[0], :: steps[1], :: steps[2]] > _TISSUE_HU) * steps
+    low, high = (found.min(0), found.max(0)) if len(found) else (np.zeros(3), np.subtract(voxels.shape, 1))
+    ijkToRas, rasToWorld = vtk.vtkMatrix4x4(), vtk.vtkGeneralTransform()
+    volume.GetIJKToRASMatrix(ijkToRas)
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(volume.GetParentTransformNode(), None, rasToWorld)
+    corners = itertools.product(*zip(low - 0.5, high + 0.5, strict=True))
+    return np.array([rasToWorld.TransformPoint(ijkToRas.MultiplyPoint((*ijk, 1))[:3]) for ijk in corners])
+
+
+def _frame(view: slicer.vtkMRMLSliceNode, orientation: str, corners: np.ndarray) -> None:
+    with slicer.util.NodeModify(view):
+        view.SetOrientation(orientation)
+        view.JumpSliceByCentering(*corners.mean(0))
+        widthMm, heightMm = np.ptp(corners @ slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, :2], axis=0)
+        columns, rows, _slices = view.GetDimensions()
+        _setWidth(view, _MARGIN * max(widthMm, heightMm * columns / rows))
+
+
+def _setWidth(view: slicer.vtkMRMLSliceNode, widthMm: float) -> None:
+    columns, rows, _slices = view.GetDimensions()
+    view.SetFieldOfView(widthMm, widthMm * rows / columns, view.GetFieldOfView()[2])
 
 
 def _showAloneAndLink(view: slicer.vtkMRMLSliceLogic, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
@@ -51,28 +79,5 @@ def _copyPlace(source: slicer.vtkMRMLSliceNode, target: slicer.vtkMRMLSliceNode)
         target.SetViewGroup(source.GetViewGroup())  # Links reach only the views of one group.
         target.GetSliceToRAS().DeepCopy(source.GetSliceToRAS())
         target.SetXYZOrigin(*source.GetXYZOrigin())
-        widthMm, _heightMm, depthMm = source.GetFieldOfView()
-        columns, rows, _slices = target.GetDimensions()
-        target.SetFieldOfView(widthMm, widthMm * rows / columns, depthMm)
+        _setWidth(target, source.GetFieldOfView()[0])
         target.UpdateMatrices()
-
-
-class WindowLink:
-    """Until released, two volumes follow each other's window: a comparison in different windows would mislead."""
-
-    def __init__(self, first: slicer.vtkMRMLScalarVolumeNode, second: slicer.vtkMRMLScalarVolumeNode) -> None:
-        self._displays = (first.GetDisplayNode(), second.GetDisplayNode())
-        self._tags = [(display, display.AddObserver("ModifiedEvent", self._follow)) for display in self._displays]
-
-    def release(self) -> None:
-        while self._tags:
-            display, tag = self._tags.pop()
-            display.RemoveObserver(tag)
-
-    def _follow(self, changed: slicer.vtkMRMLScalarVolumeDisplayNode, event: str) -> None:
-        window = (changed.GetWindow(), changed.GetLevel())
-        for display in self._displays:
-            if (display.GetWindow(), display.GetLevel()) != window:
-                with slicer.util.NodeModify(display):
-                    display.AutoWindowLevelOff()
-                    display.SetWindowLevel(*window)

@@ -6,6 +6,7 @@ import slicer
 import vtk
 
 from cbct_correction import CBCTError
+from CBCTCorrectionLib.scene.windows import useSoftTissueWindow
 
 
 def gridOf(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[float, ...]:
@@ -35,7 +36,7 @@ def addVolume(scene: slicer.vtkMRMLScene, path: Path, name: str) -> slicer.vtkMR
         raise CBCTError(f"{path} could not be read.")
     volume.SetName(scene.GenerateUniqueName(name))
     scene.AddNode(volume)
-    volume.CreateDefaultDisplayNodes()
+    useSoftTissueWindow(volume)
     return volume
 
 

@@ -78,6 +78,10 @@ class CorrectPanelTests(_Mixin):
         self.panel.optionsForm.editors["device"].setCurrentText("cpu")
         self.panel.optionsForm.editors["overlap"].setValue(0.5)
         self._clickAndWait(self.panel.applyButton)
+        if slicer.app.layoutManager():
+            slicer.app.processEvents()
+            middleMm = slicer.app.layoutManager().sliceWidget("Red+").sliceLogic().GetSliceOffset()
+            self.assertAlmostEqual(middleMm, 16.5, delta=3)
         warnings = self.panel.resultView.warnings
         warning = warnings.text
         self.assertEqual(slicer.util.getNode("<b>Zoé</b> corrected").GetAttribute("CBCTCorrection.Truncated"), "true")
