@@ -5,7 +5,6 @@ Slicer --no-splash --no-main-window --python-script headless.py -- correct INPUT
 
 import sys
 import traceback
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 
@@ -21,17 +20,10 @@ def runCommand(arguments: list[str]) -> int:
     return code
 
 
-def run() -> int:
-    # Slicer's console streams would decorate the output and copy it, file names included, into the application log.
-    with redirect_stdout(sys.__stdout__ or sys.stdout), redirect_stderr(sys.__stderr__ or sys.stderr):
-        try:
-            return runCommand(sys.argv[1:])
-        except BaseException:  # Slicer stays open for ever after a script that raises.
-            traceback.print_exc()
-            return 1
-        finally:
-            sys.stdout.flush()
-
-
 if __name__ == "__main__":
-    sys.exit(run())
+    try:
+        exitCode = runCommand(sys.argv[1:])
+    except BaseException:  # Slicer stays open for ever after a script that raises.
+        traceback.print_exc()
+        exitCode = 1
+    sys.exit(exitCode)
