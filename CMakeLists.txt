@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16.3...3.28.0 FATAL_ERROR)
+cmake_minimum_required(VERSION 3.20.6...3.22.6 FATAL_ERROR)
 
 project(CBCTCorrection)
 
