@@ -11,47 +11,59 @@ _LUNG, _SOFT = 0.25, 0.75
 
 
 class ShadingNet(nn.Module):
-    """A residual 3D U-Net from density [batch, 1, z, y, x] to the fields [batch, 2, z, y, x] of `render`.
+    """A residual U-Net from density [batch, 1, z, y, x] to the fields [batch, 2, z, y, x] of `render`.
 
-    It has no normalisation layers, because the absolute level is how it tells a good scan from a bad one.
+    Its 3D filters are split into one in plane and one across slices. It has no normalisation layers, because the
+    absolute level is how it tells a good scan from a bad one.
     """
 
     def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128)) -> None:
         super().__init__()
         self.multiple = (1, 2 ** len(widths), 2 ** len(widths))
-        pairs = list(pairwise(widths))
-        self.stem = nn.Conv3d(4, widths[0], (1, 4, 4), (1, 2, 2), (0, 1, 1))
+        self.stem = nn.Conv2d(8, widths[0], 4, stride=2, padding=1)
         self.encode = nn.ModuleList(_Block(width) for width in widths)
-        self.down = nn.ModuleList(nn.Conv3d(fine, coarse, (1, 2, 2), (1, 2, 2)) for fine, coarse in pairs)
+        self.down = nn.ModuleList(nn.Conv2d(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
         self.bottom = _Block(widths[-1])
         self.context = nn.Sequential(nn.Linear(sum(widths), 128), nn.ReLU(), nn.Linear(128, sum(widths)))
-        self.up = nn.ModuleList(nn.ConvTranspose3d(coarse, fine, (1, 2, 2), (1, 2, 2)) for fine, coarse in pairs)
-        self.decode = nn.ModuleList(_Block(fine) for fine, _ in pairs)
-        self.head = _zeroed(nn.Conv3d(widths[0], 8, (1, 3, 3), padding=(0, 1, 1)))
+        self.up = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(widths))
+        self.decode = nn.ModuleList(_Block(width) for width in widths[:-1])
+        self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
+        with torch.no_grad():
+            for name, layer in self.named_modules():
+                if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                    # Every block, and the whole, starts by changing nothing.
+                    layer.weight.mul_(0 if name.endswith(("last", "head")) else 2)
+                    nn.init.zeros_(layer.get_parameter("bias"))
 
     def channels_last(self) -> "ShadingNet":
         """Switches to the memory layout in which convolutions run fastest."""
-        return self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        return self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, density: Tensor) -> Tensor:
-        body = (density > 0.3).float()
-        x = self.stem(_features(density, body))
+        batch, _, depth, *_ = density.shape
+        full_precision = torch.autocast(density.device.type, enabled=False)
+        with full_precision:
+            features = _features(density[:, 0])
+        body = features[:, :1].contiguous()
+        x = self.stem(features)
         levels, summaries = [], []
         for level, block in enumerate(self.encode):
-            x = block(self.down[level - 1](x) if level else x)
-            body = functional.avg_pool3d(body, (1, 2, 2))
+            x = block(self.down[level - 1](x) if level else x, depth)
+            body = functional.avg_pool2d(body, 2)
             levels.append(x)
-            summaries.append(_mean_over(body, x))
+            weights = body.view(batch, 1, -1)
+            summaries.append(weights / (weights.sum(2, keepdim=True) + 1) @ _stacks(x, depth).flatten(2).mT)
 
         # Every level hears about the whole patch, averaged over the body so that surrounding air does not count.
-        context = self.context(torch.cat(summaries, 1))[..., None, None, None].split([s.shape[1] for s in summaries], 1)
-        x = self.bottom(x + context[-1])
+        context = self.context(torch.cat(summaries, 2)).repeat_interleave(depth, 0).mT[..., None]
+        contexts = context.split([level.shape[1] for level in levels], 1)
+        x = self.bottom(x + contexts[-1], depth)
         for level in reversed(range(len(self.up))):
-            x = self.decode[level](self.up[level](x) + levels[level] + context[level])
+            x = self.decode[level](self.up[level](x) + levels[level] + contexts[level], depth)
 
-        with torch.autocast(density.device.type, enabled=False):  # 16 bits would round the gain by several HU
-            slices = functional.pixel_shuffle(self.head(x.float()).transpose(1, 2), 2).transpose(1, 2)
-            return _smooth(slices * 0.25, 2)
+        with full_precision:  # 16 bits would round the gain by several HU
+            fields = _smooth(functional.pixel_shuffle(self.head(x.float()) / 4, 2), 2)
+        return fields.unflatten(0, (batch, depth)).transpose(1, 2)
 
     @staticmethod
     def render(density: Tensor, fields: Tensor) -> Tensor:
@@ -68,41 +80,37 @@ class ShadingNet(nn.Module):
 class _Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.first = nn.Conv3d(width, width, (1, 3, 3), padding=(0, 1, 1))
-        self.across = nn.Conv3d(width, width, (3, 1, 1), padding=(1, 0, 0))
-        self.last = _zeroed(nn.Conv3d(width, width, (1, 3, 3), padding=(0, 1, 1)))
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.across = nn.Conv2d(width, width, (3, 1), padding=(1, 0))
+        self.last = nn.Conv2d(width, width, 3, padding=1)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.last(self.across(self.first(x).relu_()).relu_())
-
-
-def _features(density: Tensor, body: Tensor) -> Tensor:
-    """Wide and soft-tissue windows, and local contrast, which shading hardly changes."""
-    with torch.autocast(density.device.type, enabled=False):
-        log = torch.log(density + 0.1)
-        contrast = torch.tanh(12 * (log - _smooth(log, 2))) * body
-    channels = [2 * (density - 1), log, torch.tanh(6 * (density - 1)), contrast]
-    return torch.stack([channel[:, 0] for channel in channels], -1).permute(0, 4, 1, 2, 3)
+    def forward(self, x: Tensor, depth: int) -> Tensor:
+        mixed = self.across(_stacks(self.first(x).relu_(), depth)).relu_()
+        return x + self.last(mixed.permute(0, 2, 3, 1).reshape(len(x), *x.shape[2:], -1).permute(0, 3, 1, 2))
 
 
-def _mean_over(body: Tensor, x: Tensor) -> Tensor:
-    weights = body.flatten(2)
-    return (weights / (weights.sum(2, keepdim=True) + 1) @ x.flatten(2).transpose(1, 2))[:, 0]
+def _stacks(slices: Tensor, depth: int) -> Tensor:
+    """[batch * z, channel, y, x] as [batch, channel, z, y * x]. With channels last, this copies nothing."""
+    return slices.permute(0, 2, 3, 1).reshape(len(slices) // depth, depth, -1, slices.shape[1]).permute(0, 3, 1, 2)
 
 
-def _smooth(volume: Tensor, passes: int) -> Tensor:
+def _features(density: Tensor) -> Tensor:
+    """The body, the density in several windows, and contrast at three scales, which shading changes less."""
+    body, soft, log = (density > 0.3).float(), (density > 0.45).float(), density.clamp(0.2, 2).log()
+    nearby = _smooth(log * soft, 32) / (_smooth(soft, 32) + 1e-3)
+    overall = (log * soft).sum((1, 2, 3), keepdim=True) / (soft.sum((1, 2, 3), keepdim=True) + 1)
+    contrasts = (6 * (density - 1), 12 * (log - _smooth(log, 2)), 6 * (log - nearby), 5 * (log - overall))
+    channels = [body, density, 3 * log * body, torch.tanh(8 * density) - body, *(c.tanh() * body for c in contrasts)]
+    return torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)
+
+
+def _smooth(slices: Tensor, passes: int) -> Tensor:
     """Binomial smoothing in plane, as matrix products."""
-    rows, columns = (_binomial(size, passes, volume.device) for size in volume.shape[-2:])
-    return rows @ volume.contiguous() @ columns.T
+    rows, columns = (_binomial(size, passes, slices.device) for size in slices.shape[-2:])
+    return rows @ slices.contiguous() @ columns.T
 
 
 def _binomial(size: int, passes: int, device: torch.device) -> Tensor:
     index = torch.arange(size, device=device)
     weights = (2.0 - (index[:, None] - index).abs()).clamp(min=0)
     return torch.linalg.matrix_power(weights / weights.sum(1, keepdim=True), passes)
-
-
-def _zeroed(layer: nn.Conv3d) -> nn.Conv3d:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer

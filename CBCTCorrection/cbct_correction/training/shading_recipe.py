@@ -7,10 +7,10 @@ from torch.nn import functional
 from cbct_correction.networks.shading import ShadingNet
 from cbct_correction.training.muon import Muon
 
-_LEARNING_RATE = 1.5e-3
-_WARM_UP, _COOL_DOWN = 0.02, 0.7
+_LEARNING_RATE = 1e-3
+_WARM_UP, _COOL_DOWN = 0.005, 0.85
 _AIR_WEIGHT, _LESION_WEIGHT = 0.15, 4.0
-_CURVATURE_WEIGHT = 0.6
+_CURVATURE_WEIGHT = 0.2
 
 
 class ShadingRecipe:
@@ -21,7 +21,7 @@ class ShadingRecipe:
         for name, weight in network.named_parameters():
             (matrices if weight.ndim > 1 and not name.startswith(("stem", "head")) else rest).append(weight)
         self.optimizers: list[torch.optim.Optimizer] = [
-            Muon(matrices, _LEARNING_RATE, weight_decay=0.1),
+            Muon(matrices, _LEARNING_RATE, weight_decay=0.05),
             torch.optim.Adam(rest, _LEARNING_RATE, betas=(0.9, 0.98)),
         ]
 

@@ -39,8 +39,8 @@ class SimulatedSlabs(Dataset[dict[str, Tensor]]):
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
         rng = np.random.default_rng([self._seed, step])
-        narrow = rng.random() < 0.5  # one kind of field a batch, so that little of it is padding
-        diameters = rng.uniform(*((180, 285) if narrow else (330, 500)), self._batch_size)
+        narrow = rng.random() < 0.55  # one kind of field a batch, so that little of it is padding
+        diameters = rng.uniform(*((170, 290) if narrow else (310, 500)), self._batch_size)
         slabs = [self._slab(Field.random(rng, diameter), rng) for diameter in diameters]
         batch = _cropped(slabs, self._multiple, rng)
         return dict(zip(("scan", "target", "lesions"), batch.split(1, 1), strict=True))
