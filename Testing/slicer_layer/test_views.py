@@ -102,3 +102,15 @@ def test_linked_windows_follow_each_other_until_released(scan: Any, corrected: A
     link.release()
     scan.GetDisplayNode().SetWindowLevel(400, 40)
     assert window_of(corrected) == (80, 35)
+
+
+def test_a_scan_stored_as_hu_plus_1000_shows_the_same_tissue_as_its_result(
+    application: Any, views: dict[str, Any], scan: Any, corrected: Any
+) -> None:
+    CorrectionRecord("model", "", "cpu", False, (), inputOffsetHu=1000).storeOn(corrected)
+    showInRows(application, scan, corrected)
+    assert (window_of(scan), window_of(corrected)) == ((400, 1040), (400, 40))
+    link = WindowLink(scan, corrected, 1000)
+    scan.GetDisplayNode().SetWindowLevel(1500, 400.1)
+    assert window_of(corrected) == pytest.approx((1500, -599.9))
+    link.release()

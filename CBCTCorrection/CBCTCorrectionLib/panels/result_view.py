@@ -5,7 +5,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from CBCTCorrectionLib.panels.notice import Notice, Tone
-from CBCTCorrectionLib.scene.results import CorrectionRecord, inputOf
+from CBCTCorrectionLib.scene.results import CorrectionRecord, inputOf, inputOffsetOf
 from CBCTCorrectionLib.scene.views import COMPARISON_LAYOUT, showInRows
 from CBCTCorrectionLib.scene.windows import WindowLink
 
@@ -53,7 +53,7 @@ class ResultView:
         for queued in (qt.QEvent.LayoutRequest, qt.QEvent.MetaCall):
             qt.QCoreApplication.sendPostedEvents(None, queued)
         showInRows(slicer.app.applicationLogic(), scan, self._corrected)
-        self._windowLink = WindowLink(scan, self._corrected)
+        self._windowLink = WindowLink(scan, self._corrected, inputOffsetOf(self._corrected))
 
     def cleanup(self) -> None:
         if self._windowLink:

@@ -23,23 +23,25 @@ class CorrectionRecord:
     device: str
     truncated: bool
     notes: tuple[str, ...]
+    inputOffsetHu: int = 0
+    """1000 if the scan was stored as HU + 1000."""
 
     @classmethod
     def fromResult(cls, result: dict[str, Any]) -> Self:
         """From the result event of the `correct` command."""
-        notes = tuple(result["notes"])
-        return cls(result["model"], result["model_sha256"], result["device"], result["truncated"], notes)
+        notes, offsetHu = tuple(result["notes"]), result["input_offset_hu"]
+        return cls(result["model"], result["model_sha256"], result["device"], result["truncated"], notes, offsetHu)
 
     @classmethod
     def of(cls, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Self | None:
         """None unless `volume` is the result of a correction."""
         if volume is None or volume.GetAttribute(_PREFIX + "Model") is None:
             return None
-        model, sha256, device, truncated, notes = (
+        model, sha256, device, truncated, notes, offsetHu = (
             volume.GetAttribute(_PREFIX + name) or ""
-            for name in ("Model", "ModelSHA256", "Device", "Truncated", "Notes")
+            for name in ("Model", "ModelSHA256", "Device", "Truncated", "Notes", "InputOffsetHU")
         )
-        return cls(model, sha256, device, truncated == "true", tuple(json.loads(notes or "[]")))
+        return cls(model, sha256, device, truncated == "true", tuple(json.loads(notes or "[]")), int(offsetHu or 0))
 
     def storeOn(self, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
         volume.SetAttribute(_PREFIX + "Model", self.model)
@@ -47,6 +49,7 @@ class CorrectionRecord:
         volume.SetAttribute(_PREFIX + "Device", self.device)
         volume.SetAttribute(_PREFIX + "Truncated", json.dumps(self.truncated))
         volume.SetAttribute(_PREFIX + "Notes", json.dumps(self.notes, ensure_ascii=False))
+        volume.SetAttribute(_PREFIX + "InputOffsetHU", str(self.inputOffsetHu))
 
 
 def addCorrectedVolume(
@@ -65,3 +68,9 @@ def addCorrectedVolume(
 def inputOf(corrected: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLScalarVolumeNode | None:
     """The scan that was corrected, while it is in the scene."""
     return corrected.GetNodeReference(_INPUT_ROLE)
+
+
+def inputOffsetOf(corrected: slicer.vtkMRMLScalarVolumeNode) -> int:
+    """What to add to a level in HU to show the same tissue in the scan that was corrected."""
+    record = CorrectionRecord.of(corrected)
+    return record.inputOffsetHu if record else 0

@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 import vtk
 
-from CBCTCorrectionLib.scene.results import inputOf
+from CBCTCorrectionLib.scene.results import inputOf, inputOffsetOf
 from CBCTCorrectionLib.scene.windows import useSoftTissueWindow
 
 COMPARISON_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutThreeOverThreeView
@@ -23,7 +23,7 @@ def showInRows(
     after: slicer.vtkMRMLScalarVolumeNode,
 ) -> None:
     """Fills and links the views of `COMPARISON_LAYOUT`. Another correction of the same scan keeps the user's place."""
-    useSoftTissueWindow(before)
+    useSoftTissueWindow(before, inputOffsetOf(after))
     useSoftTissueWindow(after)
     corners = _cornersOfAnatomy(after)
     for topName, bottomName, orientation in zip(BEFORE_VIEWS, AFTER_VIEWS, _ORIENTATIONS, strict=True):

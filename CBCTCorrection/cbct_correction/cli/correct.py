@@ -32,6 +32,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         model_sha256=model.sha256,
         device=result.device,
         truncated=result.truncated,
+        input_offset_hu=result.input_offset_hu,
         notes=result.notes,
         seconds=seconds,
     )

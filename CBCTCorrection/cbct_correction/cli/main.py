@@ -1,6 +1,7 @@
 """The command line. It imports only the standard library until a command runs, so that --help is instant."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -19,7 +20,10 @@ from cbct_correction.options import DEFAULT_MODEL, CorrectionOptions, Options, P
 def run() -> NoReturn:
     """The entry point of the process."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a killed job removes its unfinished files
-    sys.exit(main(sys.argv[1:]))
+    gc.set_threshold(100_000)  # at the default, collections take a sixth of the time to import torch
+    code = main(sys.argv[1:])
+    gc.freeze()  # spares the exit a last search through all of torch's objects
+    sys.exit(code)
 
 
 def main(argv: Sequence[str]) -> int:

@@ -31,6 +31,7 @@ _CHUNK_VOXELS = 1 << 18
 class Correction:
     image: sitk.Image
     truncated: bool
+    input_offset_hu: int
     device: str
     notes: list[str]
     """Sentences that the user should read."""
@@ -82,7 +83,8 @@ def run_correction(
         "The model found no shading beyond its own uncertainty, so the values were left as they were.": not strength,
         f"The GPU could not be used ({outcome.fallback_reason}), so the CPU did the work.": outcome.fallback_reason,
     }
-    return Correction(corrected, truncated, outcome.device, [note for note, applies in notes.items() if applies])
+    applying = [note for note, applies in notes.items() if applies]
+    return Correction(corrected, truncated, -AIR_HU * shifted, outcome.device, applying)
 
 
 def _occupied_box(hu: np.ndarray) -> tuple[slice, ...]:

@@ -61,6 +61,7 @@ def read_card(path: Path) -> ModelCard:
         entries = dict(json.loads(metadata[_KEY]))
         if (version := entries.pop("format_version")) > FORMAT_VERSION:
             raise CBCTError(f"{path} has model format {version}, which needs a newer CBCTCorrection.")
-        return ModelCard(**{key: tuple(value) if isinstance(value, list) else value for key, value in entries.items()})
+        entries |= {key: tuple(value) for key, value in entries.items() if isinstance(value, list)}
+        return ModelCard(**entries)
     except (KeyError, TypeError, ValueError) as error:
         raise CBCTError(f"{path} has a damaged model card: {error}.") from error

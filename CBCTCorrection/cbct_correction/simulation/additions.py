@@ -73,5 +73,5 @@ def _soft_tissue(density: Tensor) -> Tensor:
 
 def _places(allowed: Tensor, grid: Grid, rng: np.random.Generator, count: int) -> list[Point]:
     candidates = np.flatnonzero(allowed.numpy())
-    chosen = rng.choice(candidates, count) if len(candidates) else []
+    chosen = rng.choice(candidates, count) if len(candidates) else candidates
     return [grid.position(tuple(map(int, np.unravel_index(index, allowed.shape)))) for index in chosen]

@@ -17,7 +17,8 @@ class ShadingRecipe:
     def __init__(self, network: ShadingNet, device: str, mixed_precision: bool) -> None:
         self.network = network.to(device).channels_last()
         self._device, self._mixed_precision = device, mixed_precision
-        matrices, rest = [], []
+        matrices: list[Tensor] = []
+        rest: list[Tensor] = []
         for name, weight in network.named_parameters():
             (matrices if weight.ndim > 1 and not name.startswith(("stem", "head")) else rest).append(weight)
         self.optimizers: list[torch.optim.Optimizer] = [
