@@ -62,7 +62,7 @@ class ShadingNet(nn.Module):
             x = self.decode[level](self.up[level](x) + levels[level] + contexts[level], depth)
 
         with full_precision:  # 16 bits would round the gain by several HU
-            fields = _smooth(functional.pixel_shuffle(self.head(x.float()) / 4, 2), 2)
+            fields = smooth(functional.pixel_shuffle(self.head(x.float()) / 4, 2), 2)
         return fields.unflatten(0, (batch, depth)).transpose(1, 2)
 
     @staticmethod
@@ -97,14 +97,14 @@ def _stacks(slices: Tensor, depth: int) -> Tensor:
 def _features(density: Tensor) -> Tensor:
     """The body, the density in several windows, and contrast at three scales, which shading changes less."""
     body, soft, log = (density > 0.3).float(), (density > 0.45).float(), density.clamp(0.2, 2).log()
-    nearby = _smooth(log * soft, 32) / (_smooth(soft, 32) + 1e-3)
+    nearby = smooth(log * soft, 32) / (smooth(soft, 32) + 1e-3)
     overall = (log * soft).sum((1, 2, 3), keepdim=True) / (soft.sum((1, 2, 3), keepdim=True) + 1)
-    contrasts = (6 * (density - 1), 12 * (log - _smooth(log, 2)), 6 * (log - nearby), 5 * (log - overall))
+    contrasts = (6 * (density - 1), 12 * (log - smooth(log, 2)), 6 * (log - nearby), 5 * (log - overall))
     channels = [body, density, 3 * log * body, torch.tanh(8 * density) - body, *(c.tanh() * body for c in contrasts)]
     return torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)
 
 
-def _smooth(slices: Tensor, passes: int) -> Tensor:
+def smooth(slices: Tensor, passes: int) -> Tensor:
     """Binomial smoothing in plane, as matrix products."""
     rows, columns = (_binomial(size, passes, slices.device) for size in slices.shape[-2:])
     return rows @ slices.contiguous() @ columns.T

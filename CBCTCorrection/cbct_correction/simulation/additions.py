@@ -60,6 +60,15 @@ def add_lesions(density: Tensor, grid: Grid, rng: np.random.Generator, count: in
     return density, where
 
 
+def add_fat(density: Tensor) -> Tensor:
+    """Lets fat grow by a voxel into the muscle and organs beside it."""
+    soft = density.clamp(0.89, 1.08)
+    tissue = torch.where(density > 0.85, soft, 1.08)
+    for axis in (1, 2):
+        tissue = torch.minimum(tissue, torch.minimum(tissue.roll(1, axis), tissue.roll(-1, axis)))
+    return density + (tissue - soft).clamp_(max=0) * (density < 1.15)
+
+
 def vary_contrast(density: Tensor, rng: np.random.Generator) -> Tensor:
     """Another tube voltage: at a lower one bone reads higher and fat lower."""
     softer = rng.uniform(-0.15, 0.35)

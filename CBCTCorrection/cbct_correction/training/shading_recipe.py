@@ -4,13 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cbct_correction.networks.shading import ShadingNet
+from cbct_correction.networks.shading import ShadingNet, smooth
 from cbct_correction.training.muon import Muon
 
-_LEARNING_RATE = 1e-3
-_WARM_UP, _COOL_DOWN = 0.005, 0.85
+_LEARNING_RATE = 1.2e-3
+_WARM_UP, _COOL_DOWN = 0.005, 0.95
 _AIR_WEIGHT, _LESION_WEIGHT = 0.15, 4.0
-_CURVATURE_WEIGHT = 0.2
+_GOOD_SCAN_WEIGHT = 0.5
+_UNEVENNESS_WEIGHT, _CURVATURE_WEIGHT = 1.0, 0.15
 
 
 class ShadingRecipe:
@@ -31,7 +32,7 @@ class ShadingRecipe:
         mixed = torch.autocast(self._device, torch.bfloat16, enabled=self._mixed_precision)
         with mixed:
             fields = self.network(scan)
-        losses = shading_losses(self.network.render(scan, fields), fields, target, lesions)
+        losses = _losses(scan, fields, target, lesions)
         self.network.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.5)
@@ -44,18 +45,26 @@ class ShadingRecipe:
         return {name: loss.item() for name, loss in losses.items()}
 
 
-def shading_losses(corrected: Tensor, fields: Tensor, target: Tensor, lesions: Tensor) -> dict[str, Tensor]:
+def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor) -> dict[str, Tensor]:
     """`error` is the weighted mean absolute error in density. `curvature` keeps anatomy out of the fields."""
-    weight = _AIR_WEIGHT * (target > 0) + (1 - _AIR_WEIGHT) * (target > 0.1)
-    weight = weight / (weight.sum((2, 3, 4), keepdim=True) + 100) / len(weight)
-    error = (corrected - target).abs() * weight * (1 + _LESION_WEIGHT * lesions)
+    body, error = (target > 0.1).float(), ShadingNet.render(scan, fields) - target
+    weight = _AIR_WEIGHT * (target > 0) + (1 - _AIR_WEIGHT) * body
+    is_good = (scan == target).flatten(1).all(1).view(-1, 1, 1, 1, 1)  # harming one is the worse fault
+    weight *= (1 + _GOOD_SCAN_WEIGHT * is_good) / (weight.sum((2, 3, 4), keepdim=True) + 100) / len(weight)
+
+    # While the overall level is wrong, the absolute error says nothing about local shading; this term does.
+    local, regional = (smooth(error * body, passes) / (smooth(body, passes) + 1e-3) for passes in (8, 128))
 
     # Real shading bends sharply only near the skin and the field's edge.
-    deep = functional.avg_pool2d((target[:, 0] > 0.1).float(), 7, 1, 3)[:, None] ** 4
+    deep = functional.avg_pool2d(body[:, 0], 7, 1, 3)[:, None] ** 4
     stiffness = weight * (0.1 + deep) * (1 + _LESION_WEIGHT * lesions)
     bends = [
         (fields.diff(2, axis).abs() * stiffness.narrow(axis, 1, stiffness.shape[axis] - 2)).sum((0, 2, 3, 4))
         for axis in (2, 3, 4)
     ]
     gain_bend, low_bend = torch.stack(bends).sum(0)
-    return {"error": error.sum(), "curvature": _CURVATURE_WEIGHT * (gain_bend + 0.2 * low_bend)}
+    return {
+        "error": (error.abs() * weight * (1 + _LESION_WEIGHT * lesions)).sum(),
+        "unevenness": _UNEVENNESS_WEIGHT * ((local - regional).abs() * weight * body).sum(),
+        "curvature": _CURVATURE_WEIGHT * (gain_bend + 0.2 * low_bend),
+    }

@@ -18,9 +18,9 @@ VOXEL_MM = (6.0, projector.PIXEL_MM, projector.PIXEL_MM)
 DEPTH = 8
 WINDOW_HU = (AIR_HU, 2000)
 
-_CYLINDERS, _TORSOS = 0.08, 0.015
+_CYLINDERS, _TORSOS = 0.07, 0.015
 _CLEAN = 0.13
-_GOOD_ENOUGH = {"patient": 0.012, "cylinder": 0.035}
+_GOOD_ENOUGH = {"patient": 0.012, "cylinder": 0.05}
 """A scan with less mean error is its own target. A phantom's plastic is unknown, so more doubt is left to it."""
 
 
@@ -85,6 +85,8 @@ class SimulatedSlabs(Dataset[dict[str, Tensor]]):
         else:
             density = self._anatomies[rng.choice(len(self._anatomies), p=self._shares)].random_slab(grid, rng)
         density = torch.lerp(density, blur(density, 0.7), rng.uniform(-0.7, 0.5)).clamp_(min=0)
+        if rng.random() < 0.15:
+            density = additions.add_fat(density)
         density = additions.vary_contrast(density, rng)
         if rng.random() < 0.2:
             density = additions.add_gas(density, grid, rng)
