@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from cbct_correction.correction.device import Outcome, run_on_best_device
-from cbct_correction.correction.intensity import as_hounsfield, keep_metal
+from cbct_correction.correction.intensity import keep_metal
+from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.correction.tiler import predict_tiled
 from cbct_correction.correction.truncation import body_is_cut
 from cbct_correction.errors import CBCTError, CBCTWarning

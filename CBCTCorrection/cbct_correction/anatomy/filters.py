@@ -1,0 +1,48 @@
+"""Neighbourhood operations, written as whole-array steps because scipy's are several times slower on a full scan."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import ndimage
+
+
+def running(combine: np.ufunc, values: np.ndarray, width: int, axis: int) -> np.ndarray:
+    """Combines each `width` neighbours along `axis`, which shrinks by `width` - 1. Takes about log2(width) passes."""
+    values = np.moveaxis(values, axis, 0)
+    count, done, total = len(values) - width + 1, 0, None
+    for bit in range(width.bit_length()):
+        if bit:
+            half = 1 << bit - 1
+            values = combine(values[:-half], values[half:])
+        if width >> bit & 1:
+            part = values[done : done + count]
+            total = part if total is None else combine(total, part)
+            done += 1 << bit
+    assert total is not None
+    return np.moveaxis(total, 0, axis)
+
+
+def dilated(mask: np.ndarray, radii: Iterable[int]) -> np.ndarray:
+    """By a box, with one radius in voxels for each axis."""
+    for axis, radius in enumerate(radii):
+        if radius:
+            margins = [(radius, radius) if other == axis else (0, 0) for other in range(mask.ndim)]
+            mask = running(np.logical_or, np.pad(mask, margins), 2 * int(radius) + 1, axis)
+    return mask
+
+
+def eroded(mask: np.ndarray, radii: Iterable[int]) -> np.ndarray:
+    """The array's border is not an edge of the mask."""
+    return ~dilated(~mask, radii)
+
+
+def in_plane(radius_mm: float, spacing_mm: np.ndarray) -> tuple[int, ...]:
+    """Radii for `dilated` and `eroded` that act within each slice, by one voxel at least."""
+    return (0, *(max(1, round(radius_mm / step_mm)) for step_mm in spacing_mm[1:]))
+
+
+def smoothed(values: np.ndarray, known: np.ndarray, sigma: float | np.ndarray) -> np.ndarray:
+    """The Gaussian mean of the `known` voxels alone, with `sigma` in voxels."""
+    weight = ndimage.gaussian_filter(known.astype(np.float32), sigma, mode="constant", truncate=3)
+    total = ndimage.gaussian_filter(np.where(known, values, 0), sigma, mode="constant", truncate=3)
+    return total / np.maximum(weight, 1e-6)

@@ -1,0 +1,43 @@
+"""The histogram and the profile of a study: for each scan, and then for the reference if there is one."""
+
+import numpy as np
+from scipy import ndimage
+
+from cbct_correction.evaluation.study import Study
+
+_EDGES_HU = np.arange(-1105, 1506, 10)
+
+Curves = tuple[np.ndarray, list[np.ndarray]]
+
+
+def histograms(study: Study) -> Curves:
+    """The middles of 10 HU bins, and the percentage of the mask in each."""
+    volumes = (hu for hu in (*study.volumes, study.reference_hu) if hu is not None)
+    counts = (np.histogram(hu[study.mask], len(_EDGES_HU) - 1, _EDGES_HU[[0, -1]])[0] for hu in volumes)
+    return _EDGES_HU[1:] - 5.0, [100 * count / max(np.count_nonzero(study.mask), 1) for count in counts]
+
+
+def profiles(study: Study, line_mm: np.ndarray) -> Curves:
+    """Distances along a line between two LPS points, and the HU there; NaN beyond a volume."""
+    length_mm = float(np.linalg.norm(line_mm[1] - line_mm[0]))
+    count = min(round(length_mm / study.lattice.spacing_mm.min()), 4000) + 1
+    points = np.linspace(*line_mm, max(count, 2))
+    curves = []
+    for scan in filter(None, (*study.scans, study.reference)):
+        indices = scan.lattice.indices(points)
+        inside = ((indices >= -0.5) & (indices <= np.array(scan.hu.shape) - 0.5)).all(1)
+        curves.append(np.where(inside, ndimage.map_coordinates(scan.hu, indices.T, order=1, mode="nearest"), np.nan))
+    return np.linspace(0, length_mm, len(points)), curves
+
+
+def middle(study: Study) -> np.ndarray:
+    """The index of the voxel in the middle of the mask."""
+    mask = study.mask if study.mask.any() else study.field
+    weights = (mask.sum(axes) for axes in ((1, 2), (0, 2), (0, 1)))
+    return np.array([round(np.average(np.arange(len(along)), weights=along)) for along in weights])
+
+
+def default_line(study: Study) -> np.ndarray:
+    """From the patient's right to left, through the middle."""
+    k, j, _ = middle(study)
+    return study.lattice.positions(np.array([(k, j, 0), (k, j, study.lattice.shape[2] - 1)]))

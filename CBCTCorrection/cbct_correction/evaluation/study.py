@@ -1,0 +1,172 @@
+"""Volumes of one patient, checked for alignment and brought onto the same voxels."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from cbct_correction.anatomy.alignment import check_alignment
+from cbct_correction.anatomy.lattice import Scan, bounding_box, resample
+from cbct_correction.anatomy.masks import SKIN_HU, body_mask, field_of_view, mismatched_gas
+from cbct_correction.errors import CBCTError
+from cbct_correction.evaluation.agreement import METRICS, TISSUE_FROM_HU, agreement
+from cbct_correction.evaluation.fidelity import Anatomy
+from cbct_correction.evaluation.roi_statistics import RoiStatistics, roi_statistics
+from cbct_correction.evaluation.values import NotMeasurable, Value
+from cbct_correction.options import MeasureOptions
+from cbct_correction.rois.automatic import place_rois
+from cbct_correction.rois.roi import Roi
+from cbct_correction.units import AIR_HU
+
+_MARGIN = 8
+"""Voxels kept around the field of view: its trimmed edge, and SSIM's window."""
+_NOTABLE_OFFSET_MM = 3.0
+
+
+class NotAligned(CBCTError):
+    """The scan and the reference need registering."""
+
+
+class Study:
+    """The first of `scans` is the CBCT, and any others are versions of it.
+
+    Masks come from the CBCT and the reference alone, so that every version is scored on the same voxels.
+    Each result is computed once, which leaves only the ROIs to redo when one moves.
+    """
+
+    def __init__(
+        self,
+        scans: Mapping[str, Scan],
+        reference: Scan | None = None,
+        mask: Sequence[Roi] = (),
+        options: MeasureOptions | None = None,
+    ) -> None:
+        self.names, self.scans, self.reference = list(scans), list(scans.values()), reference
+        self.options, self.has_own_mask = options or MeasureOptions(), bool(mask)
+        self.notes = [
+            f"{name} has no negative values, so it was read as HU + 1000."
+            for name, scan in [*scans.items(), ("The reference", reference)]
+            if scan and scan.shifted
+        ]
+        first = self.scans[0]
+        self.unscored = self._check_alignment()
+        self._whole_field = field_of_view(first.hu, first.lattice.spacing_mm)
+        chosen = self._chosen_voxels(mask)
+        box = bounding_box(self._whole_field if chosen is None else self._whole_field | chosen, _MARGIN)
+        self.lattice, self.field = first.lattice.cropped(box), self._whole_field[box]
+        if not self.field.any():
+            raise CBCTError(f"'{self.names[0]}' holds nothing but air.")
+
+        self._fields: dict[Scan, np.ndarray] = {}
+        self._covered = np.ones(self.field.shape, bool)
+        self.volumes = [self._resampled(scan, index not in self.unscored) for index, scan in enumerate(self.scans)]
+        self.reference_hu = self._resampled(reference, True) if reference else None
+        self._all_covered = self._covered[self.field].all()
+        self.mask = (self.body if chosen is None else chosen[box]) & self._covered
+        if self.options.gas == "exclude" and self.reference_hu is not None:
+            self.mask &= ~mismatched_gas(self.volumes[0], self.reference_hu, self.lattice.spacing_mm)
+        if reference and not self.mask.any():
+            raise CBCTError("The mask is empty where the volumes overlap, so there is nothing to compare.")
+
+    @cached_property
+    def body(self) -> np.ndarray:
+        """Inside the field of view."""
+        if self.reference is None:
+            return self._anatomy.body & self.field
+        # Outlined on the whole reference: a lung that the field cuts open would not be enclosed.
+        slices = bounding_box(self._field_on(self.reference), 1)[:1]
+        body = body_mask(self.reference.hu[slices] > SKIN_HU, self.reference.lattice.spacing_mm)
+        lattice = self.reference.lattice.cropped((*slices, slice(None), slice(None)))
+        return resample(body, lattice, self.lattice) & self.field if body.size else np.zeros_like(self.field)
+
+    @cached_property
+    def agreements(self) -> list[dict[str, dict[str, Value]]]:
+        """For each scan, the reference metrics by tissue."""
+        results = []
+        for index, hu in enumerate(self.volumes):
+            if self.reference_hu is None or index in self.unscored:
+                absent: Value = self.unscored.get(index, NotMeasurable("no reference"))
+                results.append({tissue: dict.fromkeys(METRICS, absent) for tissue in ("all", *TISSUE_FROM_HU)})
+            else:
+                results.append(agreement(hu, self.reference_hu, self.mask))
+        return results
+
+    @cached_property
+    def fidelities(self) -> list[dict[str, Value]]:
+        """For each scan but the first, what became of the first's anatomy."""
+        spacing_mm = self.lattice.spacing_mm
+        return [self._anatomy.kept_in(Anatomy(hu, spacing_mm), self.field) for hu in self.volumes[1:]]
+
+    def statistics(self, roi: Roi) -> list[RoiStatistics]:
+        """For each scan, and then for the reference if there is one."""
+        found = [roi_statistics(roi, scan, self._field_on(scan)) for scan in (*self.scans, self.reference) if scan]
+        if self.reference and not self._all_covered and isinstance(found[-1].mean, float):
+            box, inside = roi.on(self.lattice)
+            covered = self._covered[box][inside & self.field[box]]
+            if covered.sum() < 0.95 * covered.size:  # the means would be of different places
+                found[-1] = RoiStatistics.unmeasured("the volumes cover different parts of it")
+        return found
+
+    def automatic_rois(self) -> list[Roi]:
+        """Tissue is told on the reference, or else on the last scan."""
+        guide = self.volumes[-1] if self.reference_hu is None else self.reference_hu
+        rois = place_rois(guide, self.volumes[0], self.body & self._covered, self.lattice, self.options.roi_size_mm)
+        notes = {
+            f"No uniform {tissue} was found for the automatic ROIs.": all(roi.tissue != tissue for roi in rois)
+            for tissue in ("fat", "muscle")
+        }
+        notes[f"The automatic ROIs were placed by the values of {self.names[-1]}, and so favour it."] = bool(
+            rois and self.reference is None
+        )
+        self.notes += [note for note, applies in notes.items() if applies and note not in self.notes]
+        return rois
+
+    def error_map(self, index: int) -> np.ndarray:
+        """A scan less the reference, on `lattice`; 0 outside the mask."""
+        if self.reference_hu is None or index in self.unscored:
+            raise CBCTError("An error map needs a reference that is aligned with the volume.")
+        return np.where(self.mask, self.volumes[index] - self.reference_hu, 0)
+
+    @cached_property
+    def _anatomy(self) -> Anatomy:
+        return Anatomy(self.volumes[0], self.lattice.spacing_mm)
+
+    def _check_alignment(self) -> dict[int, NotMeasurable]:
+        if self.reference is None:
+            return {}
+        alignment = check_alignment(self.scans[0], self.reference)
+        if alignment.problem:
+            raise NotAligned(f"'{self.names[0]}' and the reference are not aligned: {alignment.problem}.")
+        if alignment.offset_mm > _NOTABLE_OFFSET_MM:
+            self.notes.append(
+                f"A rigid registration would move the reference by about {alignment.offset_mm:.0f} mm. "
+                "The errors against it include that mismatch."
+            )
+        problems = {n: check_alignment(scan, self.scans[0]).problem for n, scan in enumerate(self.scans) if n}
+        for index, problem in problems.items():
+            if problem:
+                self.notes.append(f"{self.names[index]} is not aligned with {self.names[0]}: {problem}.")
+        return {index: NotMeasurable("not aligned") for index, problem in problems.items() if problem}
+
+    def _chosen_voxels(self, mask: Sequence[Roi]) -> np.ndarray | None:
+        lattice = self.scans[0].lattice
+        if not mask:
+            return np.ones(lattice.shape, bool) if self.options.region == "whole" else None
+        chosen = np.zeros(lattice.shape, bool)
+        for box, inside in (roi.on(lattice) for roi in mask):
+            chosen[box] |= inside
+        return chosen
+
+    def _resampled(self, scan: Scan, limits_mask: bool) -> np.ndarray:
+        hu = scan.on(self.lattice)
+        if not np.may_share_memory(hu, scan.hu):
+            beyond = np.isnan(hu)
+            hu[beyond] = AIR_HU
+            if limits_mask:
+                self._covered &= ~beyond
+        return hu
+
+    def _field_on(self, scan: Scan) -> np.ndarray:
+        if scan not in self._fields:
+            self._fields[scan] = resample(self._whole_field, self.scans[0].lattice, scan.lattice)
+        return self._fields[scan]

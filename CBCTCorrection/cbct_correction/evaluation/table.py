@@ -1,0 +1,132 @@
+"""The results of a study as one table, which the terminal, JSON, CSV, the report and the panel all show."""
+
+import csv
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cbct_correction.evaluation.values import NotMeasurable, Value
+from cbct_correction.io.atomic import replacing
+
+PASS, FAIL, INCOMPLETE = "pass", "fail", "incomplete"
+
+
+@dataclass(frozen=True)
+class Limit:
+    low: float = -math.inf
+    high: float = math.inf
+    required: bool = False
+    """Whether a volume cannot pass without this value."""
+
+    def __str__(self) -> str:
+        if self.low == -math.inf:
+            return f"at most {self.high:g}"
+        return f"at least {self.low:g}" if self.high == math.inf else f"{self.low:g} to {self.high:g}"
+
+    def verdict(self, value: Value | None) -> str:
+        if isinstance(value, float):
+            return PASS if self.low <= value <= self.high else FAIL
+        return INCOMPLETE if value and self.required else ""
+
+
+@dataclass(frozen=True)
+class Row:
+    section: str
+    label: str
+    key: tuple[str, ...]
+    """Where the value is in the JSON."""
+    values: Sequence[Value | None]
+    """For each image, then perhaps for the reference. None where the figure does not apply."""
+    digits: int = 1
+    limit: Limit | None = None
+
+    def text(self, column: int) -> str:
+        value = self.value(column)
+        return f"{value:z.{self.digits}f}" if isinstance(value, float) else str(value or "")
+
+    def value(self, column: int) -> Value | None:
+        return self.values[column] if column < len(self.values) else None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The result of `measure`.
+
+    Example::
+
+        result["mae"]  # of each image; a float or a NotMeasurable
+        result["rois", "Fat 1", "mean"]
+    """
+
+    names: list[str]
+    has_reference: bool
+    rows: list[Row]
+    notes: list[str] = field(default_factory=list)
+
+    def __getitem__(self, key: str | tuple[str, ...]) -> list[Value | None]:
+        row = {row.key: row for row in self.rows}[(key,) if isinstance(key, str) else key]
+        return list(row.values[: len(self.names)])
+
+    @property
+    def columns(self) -> list[str]:
+        return self.names + ["Reference"] * self.has_reference
+
+    def verdict_of(self, row: Row, column: int) -> str:
+        """The reference is not judged."""
+        return row.limit.verdict(row.value(column)) if row.limit and column < len(self.names) else ""
+
+    def verdict(self, column: int) -> str:
+        """The worst of an image's checks; empty if it had none."""
+        verdicts = {self.verdict_of(row, column) for row in self.rows}
+        return next((verdict for verdict in (FAIL, INCOMPLETE, PASS) if verdict in verdicts), "")
+
+    def summary(self, column: int) -> str:
+        verdicts = [verdict for row in self.rows if (verdict := self.verdict_of(row, column))]
+        return f"{self.verdict(column)} ({verdicts.count(PASS)} of {len(verdicts)} passed)" if verdicts else "no checks"
+
+    def as_dict(self) -> dict[str, Any]:
+        """Unrounded. What is not measurable is None, with the reason under "not_measurable" beside it."""
+        entries: list[dict[str, Any]] = [{"name": name} for name in self.columns]
+        for column, entry in enumerate(entries):
+            for row in self.rows:
+                if (value := row.value(column)) is not None:
+                    holder = entry
+                    for part in row.key[:-1]:
+                        holder = holder.setdefault(part, {})
+                    holder[row.key[-1]] = value if isinstance(value, float) else None
+                    if isinstance(value, NotMeasurable):
+                        holder.setdefault("not_measurable", {})[row.key[-1]] = value.reason
+            if column < len(self.names):
+                entry["verdict"] = self.verdict(column) or None
+                entry["failed"] = [list(row.key) for row in self.rows if self.verdict_of(row, column) == FAIL]
+        reference = {"reference": entries.pop()} if self.has_reference else {}
+        return {"images": entries, **reference, "notes": self.notes}
+
+    def sections(self) -> dict[str, list[Row]]:
+        """The rows to show. A tissue that is absent, or a missing reference, is not worth seven rows."""
+        sections: dict[str, list[Row]] = {}
+        for row in self.rows:
+            sections.setdefault(row.section, []).append(row)
+        silent = (NotMeasurable("no such voxels"), NotMeasurable("no reference"))
+        return {title: rows for title, rows in sections.items() if rows[0].values[0] not in silent}
+
+    def write_csv(self, path: Path) -> None:
+        with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows([_as_cell(cell) for cell in line] for line in self._csv_lines())
+
+    def _csv_lines(self) -> Iterator[list[Any]]:
+        images = range(len(self.names))
+        yield ["Section", "Quantity", *self.columns, "Tolerance", *(f"Verdict of {name}" for name in self.names)]
+        for row in (row for rows in self.sections().values() for row in rows):
+            values = map(row.value, range(len(self.columns)))
+            limit = row.limit and (f"from {row.limit}" if str(row.limit).startswith("-") else row.limit)
+            yield [row.section, row.label, *values, limit, *(self.verdict_of(row, column) for column in images)]
+        yield ["Verdict", "All checks", *[None] * (len(self.columns) + 1), *map(self.verdict, images)]
+        yield from (["Note", note] for note in self.notes)
+
+
+def _as_cell(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,0 +1,111 @@
+"""From images and files to a measurement."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from cbct_correction.anatomy.lattice import Lattice, Scan
+from cbct_correction.anatomy.registration import register_rigid
+from cbct_correction.errors import CBCTError
+from cbct_correction.evaluation.study import Study
+from cbct_correction.evaluation.table import Measurement
+from cbct_correction.evaluation.tabulate import tabulate
+from cbct_correction.options import MeasureOptions, Tolerances
+from cbct_correction.progress import Progress, silent
+from cbct_correction.rois.labels import label_rois
+from cbct_correction.rois.markups import Markups
+from cbct_correction.rois.reading import Frames, read_rois
+from cbct_correction.rois.roi import Roi
+
+RoiSource = Roi | sitk.Image | str | Path
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A measurement with what its report needs."""
+
+    study: Study
+    rois: list[Roi]
+    line_mm: np.ndarray | None
+    table: Measurement
+
+
+def measure(
+    images: sitk.Image | Sequence[sitk.Image] | Mapping[str, sitk.Image],
+    reference: sitk.Image | None = None,
+    mask: RoiSource | None = None,
+    rois: RoiSource | Sequence[RoiSource] = (),
+    *,
+    auto_rois: bool = False,
+    cnr: Sequence[tuple[str, str]] = (),
+    register: bool = False,
+    options: MeasureOptions | None = None,
+    tolerances: Tolerances | None = None,
+) -> Measurement:
+    """Measures a CBCT, and any corrections of it that follow it in `images`.
+
+    `mask` and `rois` take label images, files and the names of bundled templates. A `reference` that is plainly
+    not aligned raises `CBCTError`; `register` aligns it rigidly first.
+
+    Example::
+
+        before, after = measure([cbct, corrected], reference=ct)["mae"]
+    """
+    if isinstance(images, sitk.Image | str | Path):
+        images = [images]
+    if not isinstance(images, Mapping):
+        images = {f"Image {number}": image for number, image in enumerate(images, 1)}
+    sources = [rois] if isinstance(rois, RoiSource) else rois
+    return run_measurement(images, reference, mask, sources, auto_rois, cnr, register, options, tolerances).table
+
+
+def run_measurement(
+    images: Mapping[str, sitk.Image],
+    reference: sitk.Image | None = None,
+    mask: RoiSource | None = None,
+    rois: Sequence[RoiSource] = (),
+    auto_rois: bool = False,
+    cnr: Sequence[tuple[str, str]] = (),
+    register: bool = False,
+    options: MeasureOptions | None = None,
+    tolerances: Tolerances | None = None,
+    frames: Frames | None = None,
+    progress: Progress = silent,
+) -> Measured:
+    if not images:
+        raise CBCTError("There is no image to measure.")
+    options, frames, notes = options or MeasureOptions(), frames or Frames(), []
+    scans = {name: Scan.of(image) for name, image in images.items()}
+    first, moved = next(iter(scans.values())), None
+    if reference is not None:
+        stored = Scan.of(reference)
+        if register:
+            progress(0, "Registering the reference")
+            frames = replace(frames, onto_scan=register_rigid(first, stored.moved(frames.onto_scan)) @ frames.onto_scan)
+            notes.append("The reference was registered rigidly to the scan.")
+        frames, moved = replace(frames, reference=Lattice.of(reference)), stored.moved(frames.onto_scan)
+
+    progress(0.3, "Measuring")
+    masks = [] if mask is None else _markups(mask, first, options, frames).rois
+    if mask is not None and not masks:
+        raise CBCTError("The mask is a line, which encloses no volume.")
+    found = [_markups(source, first, options, frames) for source in rois]
+    study = Study(scans, moved, masks, options)
+    study.notes += notes
+    regions = [roi for markups in found for roi in markups.rois]
+    if auto_rois:
+        regions += study.automatic_rois()
+    table = tabulate(study, {roi: study.statistics(roi) for roi in regions}, cnr, tolerances or Tolerances())
+    return Measured(study, regions, next((one.line_mm for one in found if one.line_mm is not None), None), table)
+
+
+def _markups(source: RoiSource, scan: Scan, options: MeasureOptions, frames: Frames) -> Markups:
+    if isinstance(source, Roi):
+        return Markups([source])
+    if isinstance(source, sitk.Image):
+        rois = label_rois(source, "Label")
+        return Markups([frames.by_lattice(roi, scan.lattice) for roi in rois])
+    return read_rois(source, scan, options.roi_size_mm, frames)

@@ -1,0 +1,43 @@
+"""DICOM objects that are not images: structure sets and registrations."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.errors import BytesLengthException
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.dicom.files import DicomStore
+
+
+def read_objects(path: Path, modality: str) -> list[Dataset]:
+    """Those in a file, folder or zip archive, each once."""
+    with DicomStore(path) as store:
+        headers = (store.read(file, pixels=False) for file in store.loose_files() or store.zipped_files())
+        return list({h.get("SOPInstanceUID"): h for h in headers if h.get("Modality") == modality}.values())
+
+
+@contextmanager
+def damage_as_error(kind: str) -> Iterator[None]:
+    """pydicom parses an element when it is first used, so damage can surface anywhere."""
+    try:
+        yield
+    except (AttributeError, BytesLengthException, EOFError, IndexError, TypeError, ValueError, struct.error) as error:
+        raise CBCTError(f"The DICOM {kind} is cut short or damaged.") from error
+
+
+def registered_frames(registration: Dataset) -> dict[str, np.ndarray]:
+    """For each frame of reference, the matrix from it to the registration's own (PS3.3 C.20.2)."""
+    frames = {str(registration.FrameOfReferenceUID): np.eye(4)}
+    for item in registration.get("RegistrationSequence") or []:
+        steps = [
+            np.asarray_chkfinite(step.FrameOfReferenceTransformationMatrix, dtype=float).reshape(4, 4)
+            for step in item.MatrixRegistrationSequence[0].MatrixSequence
+        ]
+        if uid := item.get("FrameOfReferenceUID"):
+            frames[str(uid)] = reduce(np.matmul, reversed(steps))  # the first is applied first
+    return frames

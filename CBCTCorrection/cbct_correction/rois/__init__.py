@@ -1,0 +1,1 @@
+"""Regions of interest: their shapes, their files, and placing them automatically. Never imports torch."""

@@ -1,0 +1,91 @@
+"""The one way in for ROIs on disk."""
+
+import csv
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cbct_correction.anatomy.lattice import Lattice, Scan
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.formats import image_extension
+from cbct_correction.io.quiet import quietly
+from cbct_correction.rois.labels import read_labels
+from cbct_correction.rois.markups import Markups, parse_markups, parse_points
+from cbct_correction.rois.roi import Roi
+from cbct_correction.rois.template import bundled_templates, parse_template
+
+
+@dataclass(frozen=True)
+class Frames:
+    """What tells whether an ROI was drawn on the scan or on the reference, which it must then follow."""
+
+    scan_uid: str = ""
+    reference_uid: str = ""
+    reference: Lattice | None = None
+    """As it was before it was moved."""
+    onto_scan: np.ndarray = field(default_factory=lambda: np.eye(4))
+
+    def by_uid(self, roi: Roi, uid: str) -> Roi:
+        if uid and uid == self.reference_uid:
+            return roi.moved(self.onto_scan)
+        if uid and self.scan_uid and uid != self.scan_uid:
+            raise CBCTError("Its structures were drawn in another frame of reference than the scans'.")
+        return roi
+
+    def by_lattice(self, roi: Roi, scan: Lattice) -> Roi:
+        on_scan, on_reference = (
+            lattice is not None and not roi.is_empty and roi.lattice.offset_in(lattice) is not None
+            for lattice in (scan, self.reference)
+        )
+        return roi.moved(self.onto_scan) if on_reference and not on_scan else roi
+
+
+def roi_file(name_or_file: str | Path) -> Path:
+    return bundled_templates().get(str(name_or_file), Path(name_or_file).expanduser())
+
+
+def read_rois(name_or_file: str | Path, scan: Scan, size_mm: float, frames: Frames | None = None) -> Markups:
+    """The ROIs of a file or bundled template, in the coordinates of `scan`. Points become cubes of `size_mm`."""
+    path = roi_file(name_or_file)
+    try:
+        with quietly():
+            found = _read(path, scan, size_mm, frames or Frames())
+        if not found.rois and found.line_mm is None:
+            raise CBCTError("It holds no ROI.")
+    except (CBCTError, csv.Error) as error:
+        raise CBCTError(f"Cannot use '{name_or_file}'. {error}") from error
+    except UnicodeDecodeError as error:
+        raise CBCTError(f"Cannot use '{name_or_file}'. It is not UTF-8 text; save it as UTF-8.") from error
+    except json.JSONDecodeError as error:
+        raise CBCTError(f"Cannot use '{name_or_file}'. It is not valid JSON: {error}.") from error
+    except OSError as error:
+        raise CBCTError(f"Cannot use '{name_or_file}'. {error.strerror or error}.") from error
+    return found
+
+
+def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
+    if not path.exists():
+        raise CBCTError(f"It is neither a file nor a bundled template ({', '.join(bundled_templates())}).")
+    if extension := image_extension(path):
+        return Markups([frames.by_lattice(roi, scan.lattice) for roi in read_labels(path, extension)])
+    if path.suffix.lower() in (".csv", ".fcsv", ".tsv", ".txt"):
+        return Markups(parse_points(path.read_text("utf-8-sig"), size_mm))
+    if path.suffix.lower() == ".json":
+        content = json.loads(path.read_bytes())
+        if isinstance(content, dict) and "markups" in content:
+            return parse_markups(content["markups"], path.stem.removesuffix(".mrk"), size_mm)
+        return Markups(parse_template(content).placed_on(scan))
+
+    from cbct_correction.io.dicom.objects import damage_as_error, read_objects
+    from cbct_correction.rois.rtstruct import structure_rois
+
+    with damage_as_error("structure set"):
+        found = read_objects(path, "RTSTRUCT")
+        if len(found) > 1:
+            raise CBCTError(f"It holds {len(found)} structure sets; name the file of one.")
+        if not found:
+            raise CBCTError("It is not a markups file, point list, template, segmentation, label map or RTSTRUCT.")
+        structures = structure_rois(found[0], size_mm, scan.lattice.spacing_mm[0])
+    return Markups([frames.by_uid(roi, uid) for roi, uid in structures])
