@@ -4,18 +4,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cbct_correction.errors import CBCTError, CBCTWarning
-from cbct_correction.options import CorrectionOptions
+from cbct_correction.options import CorrectionOptions, MeasureOptions, Tolerances
 
 if TYPE_CHECKING:
     from cbct_correction.correction.workflow import correct
+    from cbct_correction.evaluation.values import NotMeasurable
+    from cbct_correction.evaluation.workflow import measure
     from cbct_correction.io.reading import read_volume
     from cbct_correction.models.model import load_model
+    from cbct_correction.rois.roi import Roi
 
 __version__ = "0.1.0"
-__all__ = ["CBCTError", "CBCTWarning", "CorrectionOptions", "correct", "load_model", "read_volume"]
+__all__ = [
+    "CBCTError",
+    "CBCTWarning",
+    "CorrectionOptions",
+    "MeasureOptions",
+    "NotMeasurable",
+    "Roi",
+    "Tolerances",
+    "correct",
+    "load_model",
+    "measure",
+    "read_volume",
+]
 
 # Imported on first use, so that the Slicer module and --help open without loading torch.
-_HOMES = {"correct": "correction.workflow", "load_model": "models.model", "read_volume": "io.reading"}
+_HOMES = {
+    "correct": "correction.workflow",
+    "load_model": "models.model",
+    "read_volume": "io.reading",
+    "measure": "evaluation.workflow",
+    "NotMeasurable": "evaluation.values",
+    "Roi": "rois.roi",
+}
 
 
 def __getattr__(name: str) -> Any:

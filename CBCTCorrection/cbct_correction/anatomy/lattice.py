@@ -27,7 +27,7 @@ def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     """An empty box for an empty mask."""
-    plane = mask.any(0)
+    plane = np.logical_or.reduce(mask)
     spans = (np.flatnonzero(line) for line in (mask.any((1, 2)), plane.any(1), plane.any(0)))
     return tuple(slice(max(at[0] - margin, 0), at[-1] + 1 + margin) if at.size else slice(0, 0) for at in spans)
 

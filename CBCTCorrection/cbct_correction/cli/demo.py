@@ -1,7 +1,6 @@
 from argparse import Namespace
 from pathlib import Path
 
-import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.cli.reporting import Reporter
@@ -34,10 +33,11 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         return
 
     from cbct_correction.evaluation.picture import save_comparison
+    from cbct_correction.evaluation.workflow import measure
 
     corrected = run_correction(cbct, load_model(), CorrectionOptions(), part_of(reporter.progress, 0.4, 0.8)).image
     _write(corrected, paths["corrected"])
-    before, after = _body_error_hu(cbct, ct), _body_error_hu(corrected, ct)
+    before, after = measure([cbct, corrected], ct)["mae"]
     titles = (f"Simulated CBCT: error {before:.0f} HU", f"Corrected: error {after:.0f} HU", "True CT")
     save_comparison(dict(zip(titles, (cbct, corrected, ct), strict=True)), picture)
     reporter.result(
@@ -46,11 +46,6 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         **paths,
         picture=picture,
     )
-
-
-def _body_error_hu(image: sitk.Image, ct: sitk.Image) -> float:
-    values, truth = (sitk.GetArrayFromImage(volume).astype(np.float32) for volume in (image, ct))
-    return float(np.abs(values - truth)[truth > -850].mean())
 
 
 def _write(image: sitk.Image, path: Path) -> None:

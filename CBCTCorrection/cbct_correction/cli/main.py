@@ -14,7 +14,15 @@ from typing import NoReturn
 from cbct_correction import __version__
 from cbct_correction.cli.reporting import ChildReporter, Reporter, TerminalReporter
 from cbct_correction.errors import CBCTError
-from cbct_correction.options import DEFAULT_MODEL, CorrectionOptions, Options, PretrainOptions, flag
+from cbct_correction.options import (
+    DEFAULT_MODEL,
+    CorrectionOptions,
+    MeasureOptions,
+    Options,
+    PretrainOptions,
+    Tolerances,
+    flag,
+)
 
 
 def run() -> NoReturn:
@@ -73,7 +81,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     correct.add_argument("output", metavar="OUTPUT", type=_path, help="NRRD, NIfTI or MHA file to write")
     correct.add_argument("--model", metavar="NAME|FILE", default=DEFAULT_MODEL, help="(default: %(default)s)")
     correct.add_argument("--series", help="Which DICOM series to read, where INPUT holds several.")
+    correct.add_argument("--report", metavar="FILE.html", type=_path, help="Also write a report of what changed.")
     _add_options(correct, CorrectionOptions)
+
+    _add_measure(command("measure", "Measure image quality, with or without a planning CT."))
 
     demo = command("demo", "Simulate a scan of a generated phantom, correct it and draw the result.")
     demo.add_argument("outdir", metavar="OUTDIR", type=_path, nargs="?", default="demo", help="(default: demo)")
@@ -88,16 +99,53 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     _add_options(pretrain, PretrainOptions)
 
     arguments = parser.parse_args(argv)
-    if kind := getattr(arguments, "options", None):
+    for name, kind in getattr(arguments, "option_sets", {}).items():
         try:
-            arguments.options = kind(**{entry.name: getattr(arguments, entry.name) for entry in fields(kind)})
+            setattr(arguments, name, kind(**{entry.name: getattr(arguments, entry.name) for entry in fields(kind)}))
         except CBCTError as error:
             commands.choices[arguments.command].error(str(error))
     return arguments
 
 
-def _add_options(parser: argparse.ArgumentParser, kind: type[Options]) -> None:
-    parser.set_defaults(options=kind)
+def _add_measure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("images", metavar="IMAGE", type=_path, nargs="+", help="the CBCT, then any corrections of it")
+    add("--reference", metavar="CT", type=_path, help="The planning CT to compare with.")
+    add("--register", action="store_true", help="Register the reference rigidly to the CBCT first.")
+    add("--transform", metavar="FILE", type=_path, help="DICOM REG or ITK transform that aligns the reference.")
+    add("--same-patient", action="store_true", help="Accept a reference with another DICOM patient ID.")
+    add("--mask", metavar="FILE", help="Compare inside this, in place of --region.")
+    add(
+        "--rois",
+        metavar="FILE",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="Markups, point lists, segmentations, label maps, RTSTRUCT or templates, such as the bundled catphan504.",
+    )
+    add("--auto-rois", action="store_true", help="Place ROIs in uniform fat and muscle.")
+    add(
+        "--cnr",
+        metavar=("FOREGROUND", "BACKGROUND"),
+        nargs=2,
+        action="append",
+        default=[],
+        help="ROI names or tissues; repeat it for more pairs. (default: muscle fat)",
+    )
+    add("--report", metavar="FILE.html", type=_path, help="Write a printable report.")
+    add("--csv", metavar="FILE.csv", type=_path, help="Write the table.")
+    add("--save-template", metavar="FILE.json", type=_path, help="Save the ROIs with their expected values.")
+    add("--json", action="store_true", help="Print unrounded JSON in place of the table.")
+    add("--name", action="append", help="What to call an IMAGE; once for each. (default: its file's name)")
+    add("--series", help="Which DICOM series to read, where the first IMAGE holds several.")
+    add("--reference-series", help="The same for the reference.")
+    _add_options(parser, MeasureOptions)
+    _add_options(parser, Tolerances, "tolerances")
+
+
+def _add_options(parser: argparse.ArgumentParser, kind: type[Options], name: str = "options") -> None:
+    """The parsed arguments get an instance of `kind` under `name`."""
+    parser.set_defaults(option_sets={**(parser.get_default("option_sets") or {}), name: kind})
     for entry in fields(kind):
         parser.add_argument(
             flag(entry.name),

@@ -13,14 +13,15 @@ from torch import Tensor
 
 from cbct_correction.correction.device import Outcome, run_on_best_device
 from cbct_correction.correction.intensity import keep_metal
-from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.correction.tiler import predict_tiled
 from cbct_correction.correction.truncation import body_is_cut
 from cbct_correction.errors import CBCTError, CBCTWarning
+from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.checks import check_image
 from cbct_correction.models.model import Model, load_model
 from cbct_correction.options import DEFAULT_MODEL, CorrectionOptions
 from cbct_correction.progress import Progress, part_of, silent
+from cbct_correction.provenance import record_model
 from cbct_correction.resampling import CoarseGrid
 from cbct_correction.units import AIR_HU, to_density, to_hu
 
@@ -75,7 +76,7 @@ def run_correction(
             _apply(scanned, outcome.value * strength, grid, model)
 
     corrected = _stored_like(image, np.rint(hu, out=hu).astype(np.int16))
-    corrected.SetMetaData("cbct_correction_model", f"{model.card.name!a} sha256 {model.sha256}")
+    record_model(corrected, model.card.name, model.sha256)
     corrected.SetMetaData("cbct_correction_truncated", str(truncated).lower())
     notes = {
         "The field of view cuts the body. Tissue outside it is missing, so a dose calculated on this scan "

@@ -21,6 +21,7 @@ class Anatomy:
         relative = relative_density(hu, spacing_mm)
         self.body = body_mask(relative > GAS_LEVEL, spacing_mm)
         self._solid = relative > GAS_LEVEL + _MARGIN
+        self._unsure = (relative > GAS_LEVEL - _MARGIN) & ~self._solid
         self._not_gas = relative > GAS_LEVEL
         # Specks of noise and thin streaks are not pockets.
         radii = in_plane(1.5, spacing_mm)
@@ -37,8 +38,8 @@ class Anatomy:
         return self._structure_kept(other, field) | {
             "outline_shift_mm": self._outline_shift(other),
             "gas_shift_mm": gas_shift,
-            "gas_erased_ml": np.count_nonzero(erased) * voxel_ml,
-            "gas_invented_ml": np.count_nonzero(invented) * voxel_ml,
+            "gas_erased_ml": float(np.count_nonzero(erased) * voxel_ml),
+            "gas_invented_ml": float(np.count_nonzero(invented) * voxel_ml),
         }
 
     def _structure_kept(self, other: "Anatomy", field: np.ndarray) -> dict[str, Value]:
@@ -65,9 +66,9 @@ class Anatomy:
         if not own.any():
             return NotMeasurable("the scan has no outline")
         shifts = []
-        for source, target in ((own, others), (others, own)):
+        for source, target in ((own, others | other._unsure), (others, own | self._unsure)):
             apart = self._distances(source & ~target, target)
-            shifts.append(np.percentile(np.pad(apart, (0, max(np.count_nonzero(source), 1) - len(apart))), 95))
+            shifts.append(np.percentile(np.pad(apart, (0, max(int(np.count_nonzero(source)), 1) - len(apart))), 95))
         return float(max(shifts))
 
     def _distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:

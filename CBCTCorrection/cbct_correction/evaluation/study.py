@@ -1,6 +1,7 @@
 """Volumes of one patient, checked for alignment and brought onto the same voxels."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +18,9 @@ from cbct_correction.options import MeasureOptions
 from cbct_correction.rois.automatic import place_rois
 from cbct_correction.rois.roi import Roi
 from cbct_correction.units import AIR_HU
+
+ERROR_LIMIT_HU = 300
+"""The end of the colour scale of every error map."""
 
 _MARGIN = 8
 """Voxels kept around the field of view: its trimmed edge, and SSIM's window."""
@@ -106,6 +110,12 @@ class Study:
             if covered.sum() < 0.95 * covered.size:  # the means would be of different places
                 found[-1] = RoiStatistics.unmeasured("the volumes cover different parts of it")
         return found
+
+    def with_expected(self, roi: Roi) -> Roi:
+        """For a template: an ROI with no expected value takes the reference's mean."""
+        if roi.expected_hu is None and self.reference and isinstance(mean := self.statistics(roi)[-1].mean, float):
+            return replace(roi, expected_hu=round(mean, 1))
+        return roi
 
     def automatic_rois(self) -> list[Roi]:
         """Tissue is told on the reference, or else on the last scan."""

@@ -23,7 +23,7 @@ class Limit:
     def __str__(self) -> str:
         if self.low == -math.inf:
             return f"at most {self.high:g}"
-        return f"at least {self.low:g}" if self.high == math.inf else f"{self.low:g} to {self.high:g}"
+        return f"at least {self.low:g}" if self.high == math.inf else f"from {self.low:g} to {self.high:g}"
 
     def verdict(self, value: Value | None) -> str:
         if isinstance(value, float):
@@ -41,10 +41,6 @@ class Row:
     """For each image, then perhaps for the reference. None where the figure does not apply."""
     digits: int = 1
     limit: Limit | None = None
-
-    def text(self, column: int) -> str:
-        value = self.value(column)
-        return f"{value:z.{self.digits}f}" if isinstance(value, float) else str(value or "")
 
     def value(self, column: int) -> Value | None:
         return self.values[column] if column < len(self.values) else None
@@ -77,6 +73,13 @@ class Measurement:
         """The reference is not judged."""
         return row.limit.verdict(row.value(column)) if row.limit and column < len(self.names) else ""
 
+    def cell(self, row: Row, column: int) -> str:
+        """The rounded value, with its verdict if it has one."""
+        value, verdict = row.value(column), self.verdict_of(row, column)
+        if not isinstance(value, float):
+            return str(value or "")
+        return f"{value:z.{row.digits}f}" + f" ({verdict})" * bool(verdict)
+
     def verdict(self, column: int) -> str:
         """The worst of an image's checks; empty if it had none."""
         verdicts = {self.verdict_of(row, column) for row in self.rows}
@@ -84,7 +87,9 @@ class Measurement:
 
     def summary(self, column: int) -> str:
         verdicts = [verdict for row in self.rows if (verdict := self.verdict_of(row, column))]
-        return f"{self.verdict(column)} ({verdicts.count(PASS)} of {len(verdicts)} passed)" if verdicts else "no checks"
+        return (
+            f"{self.verdict(column)}: {verdicts.count(PASS)} of {len(verdicts)} checks met" if verdicts else "no checks"
+        )
 
     def as_dict(self) -> dict[str, Any]:
         """Unrounded. What is not measurable is None, with the reason under "not_measurable" beside it."""
@@ -121,8 +126,7 @@ class Measurement:
         yield ["Section", "Quantity", *self.columns, "Tolerance", *(f"Verdict of {name}" for name in self.names)]
         for row in (row for rows in self.sections().values() for row in rows):
             values = map(row.value, range(len(self.columns)))
-            limit = row.limit and (f"from {row.limit}" if str(row.limit).startswith("-") else row.limit)
-            yield [row.section, row.label, *values, limit, *(self.verdict_of(row, column) for column in images)]
+            yield [row.section, row.label, *values, row.limit, *(self.verdict_of(row, column) for column in images)]
         yield ["Verdict", "All checks", *[None] * (len(self.columns) + 1), *map(self.verdict, images)]
         yield from (["Note", note] for note in self.notes)
 

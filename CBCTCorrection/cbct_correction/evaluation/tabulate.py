@@ -112,7 +112,9 @@ def _roi_rows(study: Study, statistics: Statistics, tolerances: Tolerances) -> I
     for roi, found in statistics.items():
         allowed = tolerances.max_roi_error_hu if roi.tolerance_hu is None else roi.tolerance_hu
         means = [one.mean for one in found]
-        expected = None if roi.expected_hu is None else Limit(roi.expected_hu - allowed, roi.expected_hu + allowed, True)
+        expected = (
+            None if roi.expected_hu is None else Limit(roi.expected_hu - allowed, roi.expected_hu + allowed, True)
+        )
         yield Row("ROIs", f"{roi.name}: mean (HU)", ("rois", roi.name, "mean"), means, 1, expected)
         yield Row("ROIs", f"{roi.name}: SD (HU)", ("rois", roi.name, "sd"), [one.sd for one in found])
         if study.reference:

@@ -26,7 +26,18 @@ _META_TEXT_LIMIT = 255
 def check_output(output: Path, inputs: Sequence[Path]) -> None:
     """Raise `CBCTError` if `write_volume` could not write `output`, or would overwrite one of `inputs`."""
     output = Path(output).expanduser()
-    targets = [output, output.with_suffix(".raw")] if _extension(output) in _DETACHED else [output]
+    _check_targets([output, output.with_suffix(".raw")] if _extension(output) in _DETACHED else [output], inputs)
+
+
+def check_document(output: Path, suffix: str, inputs: Sequence[Path]) -> None:
+    """The same for a report or a table. Demanding its `suffix` keeps a slip from replacing some other scan."""
+    if output.suffix.lower() != suffix:
+        raise CBCTError(f"Cannot write '{output}': the name must end in {suffix}.")
+    _check_targets([output], inputs)
+
+
+def _check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
+    output = targets[0]
     try:
         # Resolved, because new/../scan.nrrd exists only once new/ has been created.
         for target in filter(Path.exists, (Path(os.path.realpath(target)) for target in targets)):

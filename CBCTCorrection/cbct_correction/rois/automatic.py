@@ -45,7 +45,8 @@ def _local_statistics(hu: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np
 
 def _spread(points: np.ndarray, min_gap_mm: float) -> list[np.ndarray]:
     """The first point, then each time the one farthest from those taken."""
-    taken, gaps = [], np.full(len(points), np.inf)
+    taken: list[np.ndarray] = []
+    gaps = np.full(len(points), np.inf)
     while len(taken) < _PER_TISSUE and gaps.max() >= min_gap_mm:
         taken.append(points[gaps.argmax()])
         gaps = np.minimum(gaps, np.linalg.norm(points - taken[-1], axis=1))

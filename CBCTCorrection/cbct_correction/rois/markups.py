@@ -30,7 +30,9 @@ def parse_markups(markups: Any, name: str, size_mm: float) -> Markups:
         for markup in markups:
             to_lps = _SYSTEMS[markup.get("coordinateSystem", "LPS").lower()]
             points = [
-                point for point in markup.get("controlPoints", ()) if point.get("positionStatus", "defined") == "defined"
+                point
+                for point in markup.get("controlPoints", ())
+                if point.get("positionStatus", "defined") == "defined"
             ]
             if markup["type"] == "ROI":
                 if markup.get("insideOut"):
@@ -57,11 +59,11 @@ def parse_points(text: str, size_mm: float) -> list[Roi]:
     start, delimiter, header, system = _find_header(lines)
     is_fcsv_in_ras = system == "xyz" and re.search(r"(?m)^# *CoordinateSystem *= *(0|RAS)\b", text)
     to_lps = RAS_TO_LPS if is_fcsv_in_ras else _SYSTEMS[system]
-    rois = []
+    rois: list[Roi] = []
     rows = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
     for cells in rows:
         row = {key: cell.strip() for key, cell in zip(header, cells, strict=False) if cell.strip()}
-        if not row or cells[0].startswith("#") and len(cells) < 3 or row.get("defined") == "0":
+        if not row or (cells[0].startswith("#") and len(cells) < 3) or row.get("defined") == "0":
             continue
         try:
             # A .fcsv has two more columns than its header names.

@@ -55,7 +55,7 @@ def _filled(name: str, outlines: list[np.ndarray], step_mm: float) -> Roi:
     points = np.concatenate(outlines)
     low, extent = points.min(0), np.ptp(points, axis=0)
     pixel_mm = max(_FINEST_MM, extent[:2].max() / _MAX_PIXELS)
-    spacing, origin = np.array([pixel_mm, pixel_mm, step_mm]), low + (pixel_mm / 2, pixel_mm / 2, 0)
+    spacing, origin = np.array([pixel_mm, pixel_mm, step_mm]), low + np.array([0.5, 0.5, 0]) * pixel_mm
     columns, rows, slices = (extent / spacing).round().astype(int) + 1
     crossings = np.zeros((slices, rows, columns + 1), np.uint8)
     heights = np.array([outline[:, 2].mean() for outline in outlines])
