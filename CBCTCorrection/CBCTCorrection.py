@@ -2,6 +2,7 @@
 
 import sys
 import unittest
+from functools import cached_property
 from typing import Any
 
 import qt
@@ -16,6 +17,7 @@ from slicer.ScriptedLoadableModule import (
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.correct import CorrectPanel
 from CBCTCorrectionLib.selftest.correct import CorrectPanelTests
+from CBCTCorrectionLib.selftest.measure import MeasurePanelTests
 
 
 class CBCTCorrection(ScriptedLoadableModule):
@@ -33,28 +35,38 @@ class CBCTCorrection(ScriptedLoadableModule):
 
 
 class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
-    """One tab for each panel. A panel has a `widget`, a `title`, `enter()` and `cleanup()`."""
+    """One tab for each panel. A panel has a `widget`, `enter()` and `cleanup()`."""
 
     def setup(self) -> None:
         super().setup()
         self.logic = CBCTCorrectionLogic()
         self.correctPanel = CorrectPanel(self.logic)
-        self.panels = [self.correctPanel]
+        self.panels: list[Any] = [self.correctPanel]
         self.tabs = qt.QTabWidget()
-        for panel in self.panels:
-            self.tabs.addTab(panel.widget, panel.title)
+        self.tabs.addTab(self.correctPanel.widget, _("Correct"))
+        self._measureTab = qt.QStackedWidget()
+        self.tabs.addTab(self._measureTab, _("Measure"))
+        self.tabs.connect("currentChanged(int)", lambda index: self.enter())
         self.layout.addWidget(self.tabs)
 
+    @cached_property
+    def measurePanel(self) -> Any:
+        """Made on first use: it loads scipy and SimpleITK, which would slow every start of Slicer."""
+        from CBCTCorrectionLib.panels.measure import MeasurePanel
+
+        self.panels.append(panel := MeasurePanel(self.logic))
+        self._measureTab.addWidget(panel.widget)
+        return panel
+
     def enter(self) -> None:
-        for panel in self.panels:
-            panel.enter()
+        (self.measurePanel if self.tabs.currentIndex else self.correctPanel).enter()
 
     def cleanup(self) -> None:
         for panel in self.panels:
             panel.cleanup()
 
 
-class CBCTCorrectionTest(CorrectPanelTests, ScriptedLoadableModuleTest):
+class CBCTCorrectionTest(CorrectPanelTests, MeasurePanelTests, ScriptedLoadableModuleTest):
     """Drives the real widgets, with one mixin for each panel. It closes the scene."""
 
     def runTest(self) -> None:

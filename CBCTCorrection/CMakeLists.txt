@@ -9,34 +9,56 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/panels/__init__.py
   CBCTCorrectionLib/panels/correct.py
   CBCTCorrectionLib/panels/job_view.py
+  CBCTCorrectionLib/panels/measure.py
+  CBCTCorrectionLib/panels/measure_actions.py
+  CBCTCorrectionLib/panels/measure_widgets.py
   CBCTCorrectionLib/panels/model_selector.py
   CBCTCorrectionLib/panels/notice.py
   CBCTCorrectionLib/panels/options_form.py
+  CBCTCorrectionLib/panels/panel.py
   CBCTCorrectionLib/panels/result_view.py
+  CBCTCorrectionLib/panels/results_table.py
+  CBCTCorrectionLib/panels/roi_list.py
+  CBCTCorrectionLib/panels/widgets.py
   CBCTCorrectionLib/process/__init__.py
   CBCTCorrectionLib/process/child.py
   CBCTCorrectionLib/process/commands.py
   CBCTCorrectionLib/process/job.py
   CBCTCorrectionLib/process/output.py
+  CBCTCorrectionLib/process/report.py
   CBCTCorrectionLib/requirements.py
   CBCTCorrectionLib/scene/__init__.py
+  CBCTCorrectionLib/scene/alignment.py
   CBCTCorrectionLib/scene/hierarchy.py
+  CBCTCorrectionLib/scene/measure_outputs.py
+  CBCTCorrectionLib/scene/measure_settings.py
+  CBCTCorrectionLib/scene/measuring.py
   CBCTCorrectionLib/scene/results.py
+  CBCTCorrectionLib/scene/rois.py
   CBCTCorrectionLib/scene/settings.py
   CBCTCorrectionLib/scene/views.py
   CBCTCorrectionLib/scene/volumes.py
   CBCTCorrectionLib/scene/watch.py
   CBCTCorrectionLib/scene/windows.py
+  CBCTCorrectionLib/scene/world.py
   CBCTCorrectionLib/selftest/__init__.py
   CBCTCorrectionLib/selftest/correct.py
+  CBCTCorrectionLib/selftest/measure.py
   CBCTCorrectionLib/selftest/support.py
   Scripts/headless.py
   cbct_correction/__init__.py
   cbct_correction/__main__.py
+  cbct_correction/anatomy/__init__.py
+  cbct_correction/anatomy/alignment.py
+  cbct_correction/anatomy/filters.py
+  cbct_correction/anatomy/lattice.py
+  cbct_correction/anatomy/masks.py
+  cbct_correction/anatomy/registration.py
   cbct_correction/cli/__init__.py
   cbct_correction/cli/correct.py
   cbct_correction/cli/demo.py
   cbct_correction/cli/main.py
+  cbct_correction/cli/measure.py
   cbct_correction/cli/models.py
   cbct_correction/cli/pretrain.py
   cbct_correction/cli/reporting.py
@@ -48,12 +70,23 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/correction/workflow.py
   cbct_correction/errors.py
   cbct_correction/evaluation/__init__.py
+  cbct_correction/evaluation/agreement.py
+  cbct_correction/evaluation/curves.py
+  cbct_correction/evaluation/fidelity.py
   cbct_correction/evaluation/picture.py
+  cbct_correction/evaluation/roi_statistics.py
+  cbct_correction/evaluation/study.py
+  cbct_correction/evaluation/table.py
+  cbct_correction/evaluation/tabulate.py
+  cbct_correction/evaluation/values.py
+  cbct_correction/evaluation/workflow.py
+  cbct_correction/hounsfield.py
   cbct_correction/io/__init__.py
   cbct_correction/io/atomic.py
   cbct_correction/io/checks.py
   cbct_correction/io/dicom/__init__.py
   cbct_correction/io/dicom/files.py
+  cbct_correction/io/dicom/objects.py
   cbct_correction/io/dicom/pixels.py
   cbct_correction/io/dicom/series.py
   cbct_correction/io/dicom/slices.py
@@ -62,6 +95,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/io/image_files.py
   cbct_correction/io/quiet.py
   cbct_correction/io/reading.py
+  cbct_correction/io/transforms.py
   cbct_correction/io/writing.py
   cbct_correction/models/__init__.py
   cbct_correction/models/card.py
@@ -71,7 +105,20 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/networks/shading.py
   cbct_correction/options.py
   cbct_correction/progress.py
+  cbct_correction/provenance.py
+  cbct_correction/report/__init__.py
+  cbct_correction/report/figures.py
+  cbct_correction/report/page.py
   cbct_correction/resampling.py
+  cbct_correction/rois/__init__.py
+  cbct_correction/rois/automatic.py
+  cbct_correction/rois/labels.py
+  cbct_correction/rois/markups.py
+  cbct_correction/rois/phantom.py
+  cbct_correction/rois/reading.py
+  cbct_correction/rois/roi.py
+  cbct_correction/rois/rtstruct.py
+  cbct_correction/rois/template.py
   cbct_correction/simulation/__init__.py
   cbct_correction/simulation/additions.py
   cbct_correction/simulation/calibration.py
@@ -97,6 +144,8 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/CBCTCorrection.png
   cbct_correction/models/weights/shading.safetensors
   cbct_correction/py.typed
+  cbct_correction/report/report.html
+  cbct_correction/rois/templates/catphan504.json
   )
 
 slicerMacroBuildScriptedModule(

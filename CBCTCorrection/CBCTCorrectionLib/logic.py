@@ -6,9 +6,11 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from cbct_correction import CorrectionOptions
+from cbct_correction.evaluation.table import Measurement
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.progress import Progress, silent
 from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob
+from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.settings import CorrectionSettings
 
 
@@ -37,3 +39,18 @@ class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
     def correctionSettings(self) -> CorrectionSettings:
         """The choices of the Correct panel, which follows changes to them."""
         return CorrectionSettings(self.getParameterNode())
+
+    def measureSettings(self) -> MeasureSettings:
+        """The choices of the Measure panel, which `measure` and `saveReport` use."""
+        return MeasureSettings(self.getParameterNode())
+
+    def measure(self) -> Measurement:
+        from CBCTCorrectionLib.scene.measuring import LiveRois, Session
+
+        settings = self.measureSettings()
+        return Session(settings).table(settings, [roi for _node, _key, roi in LiveRois().of(settings)])
+
+    def saveReport(self, path: str | Path, progress: Progress = silent) -> Path:
+        from CBCTCorrectionLib.process.report import ReportJob
+
+        return ReportJob(self.measureSettings(), Path(path)).run(progress)

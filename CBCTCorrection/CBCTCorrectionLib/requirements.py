@@ -6,7 +6,8 @@ from importlib import metadata
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-REQUIREMENTS = ("matplotlib>=3.8", "safetensors>=0.4", "torch>=2.2", "tqdm>=4.66")
+REPORT_REQUIREMENTS = ("jinja2>=3.1", "matplotlib>=3.8")
+REQUIREMENTS = (*REPORT_REQUIREMENTS, "safetensors>=0.4", "torch>=2.2", "tqdm>=4.66")
 
 
 def missingRequirements(requirements: Iterable[str] = REQUIREMENTS) -> list[Requirement]:

@@ -3,7 +3,6 @@
 import ctk
 import qt
 import slicer
-import vtk
 from slicer.i18n import tr as _
 
 from cbct_correction import CorrectionOptions
@@ -12,38 +11,28 @@ from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.model_selector import ModelSelector
 from CBCTCorrectionLib.panels.notice import Notice, Tone
 from CBCTCorrectionLib.panels.options_form import OptionsForm
+from CBCTCorrectionLib.panels.panel import Panel
 from CBCTCorrectionLib.panels.result_view import ResultView
+from CBCTCorrectionLib.panels.widgets import nodeSelector
 from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob
 from CBCTCorrectionLib.scene.results import CorrectionRecord
 from CBCTCorrectionLib.scene.settings import CorrectionSettings
 
 
-class CorrectPanel(slicer.util.VTKObservationMixin):
-    """Widgets write to the parameter node, and `_refresh` is the one way back from the node to the widgets."""
-
+class CorrectPanel(Panel):
     def __init__(self, logic: CBCTCorrectionLogic) -> None:
-        super().__init__()
-        self.title = _("Correct")
-        self._logic = logic
+        super().__init__(logic)
         self._createWidgets()
         self._layOut()
-        scene = slicer.mrmlScene
-        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        self.addObserver(scene, scene.StartBatchProcessEvent, self._onBatchStarted)
-        self.addObserver(scene, scene.EndBatchProcessEvent, self._onBatchEnded)
-        self.addObserver(scene, scene.NodeRemovedEvent, self._refresh)
         # The selector starts at the first volume. The one on show is the better guess.
         if shownId := slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID():
             self.inputSelector.setCurrentNodeID(shownId)
-        self._onBatchEnded()
+        self._followScene()
         self.inputSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onInputChosen)
 
     @property
     def settings(self) -> CorrectionSettings:
         return self._logic.correctionSettings()
-
-    def enter(self) -> None:
-        self._refresh()
 
     def cleanup(self) -> None:
         self.jobView.cleanup()
@@ -52,13 +41,9 @@ class CorrectPanel(slicer.util.VTKObservationMixin):
         self.inputSelector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._onInputChosen)
 
     def _createWidgets(self) -> None:
-        self.inputSelector = slicer.qMRMLNodeComboBox()
-        self.inputSelector.nodeTypes = ["vtkMRMLScalarVolumeNode"]
-        self.inputSelector.showChildNodeTypes = False
-        self.inputSelector.addEnabled = False
-        self.inputSelector.removeEnabled = False
-        self.inputSelector.setMRMLScene(slicer.mrmlScene)
-        self.inputSelector.setToolTip(_("The cone-beam CT to correct. It is never changed."))
+        self.inputSelector = nodeSelector(
+            ["vtkMRMLScalarVolumeNode"], _("The cone-beam CT to correct. It is never changed.")
+        )
         self.modelSelector = ModelSelector(self._onModelChosen)
         self.optionsForm = OptionsForm(CorrectionOptions(), self._onOptionsEdited)
         self.hint = Notice()
@@ -97,18 +82,6 @@ class CorrectPanel(slicer.util.VTKObservationMixin):
 
     def _onSceneClosing(self, *event: object) -> None:
         self.jobView.clear()  # The last message may name the last patient's scan.
-
-    def _onBatchStarted(self, *event: object) -> None:
-        self._inBatch = True
-        self.removeObservers(self._onSettingsChanged)  # Closing or loading a scene can replace the node.
-
-    def _onBatchEnded(self, *event: object) -> None:
-        self._inBatch = False
-        self.addObserver(self.settings.node, vtk.vtkCommand.ModifiedEvent, self._onSettingsChanged)
-        self._refresh()
-
-    def _onSettingsChanged(self, *event: object) -> None:
-        self._refresh()
 
     def _refresh(self, *event: object) -> None:
         if self._inBatch:

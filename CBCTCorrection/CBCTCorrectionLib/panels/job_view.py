@@ -53,7 +53,7 @@ class JobView:
         self._showProgress(0, _("Starting"))
         self._setBusy(True)  # Before installing, which runs the event loop and would let a second click in.
         try:
-            ensurePackages()
+            ensurePackages(job.requirements)
             job.start(self._showProgress, lambda: self._onFinished(job, onResult))
             self.job = job
             self.cancelButton.setEnabled(True)

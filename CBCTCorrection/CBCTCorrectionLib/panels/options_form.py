@@ -9,6 +9,8 @@ from slicer.i18n import tr as _
 
 from CBCTCorrectionLib.scene.settings import AnyOptions
 
+_WORDS = {"hu": "(HU)", "mm": "(mm)", "me": "ME", "mae": "MAE", "roi": "ROI", "snu": "SNU"}
+
 
 class OptionsForm(Generic[AnyOptions]):
     """A menu for each field with choices and a spin box for each with limits. Calls `onEdited` with the new options."""
@@ -21,7 +23,7 @@ class OptionsForm(Generic[AnyOptions]):
         layout.setContentsMargins(0, 0, 0, 0)
         self.editors = {entry.name: self._createEditor(entry) for entry in fields(defaults)}
         for name, editor in self.editors.items():
-            layout.addRow(name.replace("_", " ").capitalize() + ":", editor)
+            layout.addRow(_labelOf(name), editor)
         self.defaultsButton = qt.QPushButton(_("Restore defaults"))
         self.defaultsButton.connect("clicked()", lambda: onEdited(defaults))
         layout.addRow("", self.defaultsButton)
@@ -52,8 +54,13 @@ class OptionsForm(Generic[AnyOptions]):
             editor = qt.QDoubleSpinBox()
             editor.setRange(*entry.metadata["limits"])
             editor.setDecimals(0 if kind is int else 2)
-            editor.setSingleStep(1 if kind is int else 0.05)
+            editor.setSingleStep(1 if kind is int or entry.metadata["limits"][1] > 10 else 0.05)
             editor.setKeyboardTracking(False)  # Otherwise half-typed numbers are stored and written back.
             editor.connect("valueChanged(double)", edit)
         editor.setToolTip(entry.metadata["help"])
         return editor
+
+
+def _labelOf(name: str) -> str:
+    label = " ".join(_WORDS.get(word, word) for word in name.split("_"))
+    return f"{label[0].upper()}{label[1:]}:"

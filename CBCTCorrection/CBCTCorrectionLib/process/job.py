@@ -14,6 +14,7 @@ from cbct_correction import CBCTError
 from cbct_correction.progress import Progress, silent
 from CBCTCorrectionLib.process.child import ChildProcess
 from CBCTCorrectionLib.process.output import ChildOutput
+from CBCTCorrectionLib.requirements import REQUIREMENTS
 from CBCTCorrectionLib.scene.watch import SceneWatch
 
 Result = TypeVar("Result")
@@ -25,6 +26,8 @@ class Cancelled(CBCTError):
 
 class Job(ABC, Generic[Result]):
     """One command, run once. It is cancelled if the scene closes, Slicer quits or one of `inputs` is deleted."""
+
+    requirements: Sequence[str] = REQUIREMENTS
 
     def __init__(self, inputs: Sequence[slicer.vtkMRMLNode] = ()) -> None:
         self.running = False

@@ -7,7 +7,7 @@ import slicer
 import vtk
 
 from CBCTCorrectionLib.scene.results import inputOf, inputOffsetOf
-from CBCTCorrectionLib.scene.windows import useSoftTissueWindow
+from CBCTCorrectionLib.scene.volumes import toWorld
 
 COMPARISON_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutThreeOverThreeView
 BEFORE_VIEWS = ("Red", "Green", "Yellow")
@@ -38,15 +38,19 @@ def showInRows(
         _copyPlace(top.GetSliceNode(), bottom.GetSliceNode())
 
 
+def jumpTo(scene: slicer.vtkMRMLScene, lps: np.ndarray) -> None:
+    """Scrolls every slice view to a point."""
+    slicer.vtkMRMLSliceNode.JumpAllSlices(scene, -lps[0], -lps[1], lps[2], slicer.vtkMRMLSliceNode.OffsetJumpSlice)
+
+
 def _cornersOfAnatomy(volume: slicer.vtkMRMLScalarVolumeNode) -> np.ndarray:
     """World corners of the box around the tissue. A CBCT resampled onto its planning CT is mostly blank."""
     voxels = slicer.util.arrayFromVolume(volume).T
     steps = [max(1, size // 64) for size in voxels.shape]
     found = np.argwhere(voxels[:: steps[0], :: steps[1], :: steps[2]] > _TISSUE_HU) * steps
     low, high = (found.min(0), found.max(0)) if len(found) else (np.zeros(3), np.subtract(voxels.shape, 1))
-    ijkToRas, rasToWorld = vtk.vtkMatrix4x4(), vtk.vtkGeneralTransform()
+    ijkToRas, rasToWorld = vtk.vtkMatrix4x4(), toWorld(volume)
     volume.GetIJKToRASMatrix(ijkToRas)
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(volume.GetParentTransformNode(), None, rasToWorld)
     corners = itertools.product(*zip(low - 0.5, high + 0.5, strict=True))
     return np.array([rasToWorld.TransformPoint(ijkToRas.MultiplyPoint((*ijk, 1))[:3]) for ijk in corners])
 

@@ -17,6 +17,12 @@ def gridOf(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[float, ...]:
     return (*size, *(matrix.GetElement(row, column) for row in range(3) for column in range(4)))
 
 
+def toWorld(node: slicer.vtkMRMLTransformableNode) -> vtk.vtkGeneralTransform:
+    transform = vtk.vtkGeneralTransform()
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(node.GetParentTransformNode(), None, transform)
+    return transform
+
+
 def writeVolume(volume: slicer.vtkMRMLScalarVolumeNode | None, path: Path) -> None:
     """Writes the voxels as scanned. A parent transform is not applied: shading belongs to the scanner's frame."""
     if volume is None or volume.GetScene() is None:

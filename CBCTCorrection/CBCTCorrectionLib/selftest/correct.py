@@ -5,7 +5,6 @@ import signal
 import tempfile
 import unittest
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import qt
 import slicer
@@ -21,6 +20,7 @@ from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.scene.results import CorrectionRecord
 from CBCTCorrectionLib.scene.volumes import gridOf
 from CBCTCorrectionLib.selftest.support import (
+    Mixin,
     addScan,
     jobFolders,
     moduleWidget,
@@ -32,14 +32,8 @@ from CBCTCorrectionLib.selftest.support import (
     waitUntil,
 )
 
-# As a TestCase in its own right, unittest would find the mixin and run everything twice.
-if TYPE_CHECKING:
-    _Mixin = unittest.TestCase
-else:
-    _Mixin = object
 
-
-class CorrectPanelTests(_Mixin):
+class CorrectPanelTests(Mixin):
     def setUp(self) -> None:
         slicer.mrmlScene.Clear()
         self.panel: CorrectPanel = moduleWidget().correctPanel

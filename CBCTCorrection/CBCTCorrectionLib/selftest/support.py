@@ -2,14 +2,21 @@
 
 import os
 import time
+import unittest
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import slicer
 
 from CBCTCorrectionLib.panels.job_view import JobView
+
+# As a TestCase in its own right, unittest would find the mixin and run everything twice.
+if TYPE_CHECKING:
+    Mixin = unittest.TestCase
+else:
+    Mixin = object
 
 
 def moduleWidget() -> Any:

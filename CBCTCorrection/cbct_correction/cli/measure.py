@@ -93,13 +93,10 @@ def _frames(arguments: Namespace, scan: Volume, reference: Volume | None) -> tup
 
 
 def _as_text(table: Measurement) -> str:
-    columns = range(len(table.columns))
-    lines = [["", *table.columns, "Tolerance"]]
-    for title, rows in table.sections().items():
-        lines.append([title])
-        lines += [[f"  {row.label}", *(table.cell(row, n) for n in columns), str(row.limit or "")] for row in rows]
-    lines.append(["Verdict", *map(table.summary, range(len(table.names)))])
+    lines = [["", *table.columns, "Tolerance"], *table.lines()]
+    # Reasons go below the table, which they would make too wide for a terminal.
+    reasons = list(dict.fromkeys(cell for line in lines[1:] for cell in line[1:] if cell.startswith("not measurable")))
+    lines = [[f"[{reasons.index(cell) + 1}]" if cell in reasons else cell for cell in line] for line in lines]
     widths = [max(len(line[n]) for line in lines if n < len(line)) for n in range(len(lines[0]))]
-    return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in lines
-    )
+    text = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in lines]
+    return "\n".join([*text, *(f"[{number}] {reason}" for number, reason in enumerate(reasons, 1))])

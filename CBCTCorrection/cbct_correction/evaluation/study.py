@@ -121,15 +121,10 @@ class Study:
         """Tissue is told on the reference, or else on the last scan."""
         guide = self.volumes[-1] if self.reference_hu is None else self.reference_hu
         rois = place_rois(guide, self.volumes[0], self.body & self._covered, self.lattice, self.options.roi_size_mm)
-        notes = {
-            f"No uniform {tissue} was found for the automatic ROIs.": all(roi.tissue != tissue for roi in rois)
-            for tissue in ("fat", "muscle")
-        }
-        notes[f"The automatic ROIs were placed by the values of {self.names[-1]}, and so favour it."] = bool(
-            rois and self.reference is None
-        )
-        self.notes += [note for note, applies in notes.items() if applies and note not in self.notes]
-        return rois
+        absent = " or ".join(tissue for tissue in ("fat", "muscle") if all(roi.tissue != tissue for roi in rois))
+        if absent and (note := f"No uniform {absent} was found for the automatic ROIs.") not in self.notes:
+            self.notes.append(note)
+        return [replace(roi, self_placed=self.reference is None) for roi in rois]
 
     def error_map(self, index: int) -> np.ndarray:
         """A scan less the reference, on `lattice`; 0 outside the mask."""

@@ -87,9 +87,7 @@ class Measurement:
 
     def summary(self, column: int) -> str:
         verdicts = [verdict for row in self.rows if (verdict := self.verdict_of(row, column))]
-        return (
-            f"{self.verdict(column)}: {verdicts.count(PASS)} of {len(verdicts)} checks met" if verdicts else "no checks"
-        )
+        return f"{verdicts.count(PASS)} of {len(verdicts)} met ({self.verdict(column)})" if verdicts else "no checks"
 
     def as_dict(self) -> dict[str, Any]:
         """Unrounded. What is not measurable is None, with the reason under "not_measurable" beside it."""
@@ -116,6 +114,15 @@ class Measurement:
             sections.setdefault(row.section, []).append(row)
         silent = (NotMeasurable("no such voxels"), NotMeasurable("no reference"))
         return {title: rows for title, rows in sections.items() if rows[0].values[0] not in silent}
+
+    def lines(self) -> list[list[str]]:
+        """As text: the verdicts, then each section's title and its indented rows, which end with their tolerance."""
+        columns = range(len(self.columns))
+        lines = [["Verdict", *map(self.summary, range(len(self.names)))]]
+        for title, rows in self.sections().items():
+            lines.append([title])
+            lines += [[f"  {row.label}", *(self.cell(row, n) for n in columns), str(row.limit or "")] for row in rows]
+        return lines
 
     def write_csv(self, path: Path) -> None:
         with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:

@@ -41,6 +41,8 @@ def tabulate(
     notes = list(study.notes)
     if clipped := [roi.name for roi, found in statistics.items() if found[0].clipped]:
         notes.append(f"Only the part inside the field of view was measured of: {', '.join(clipped)}.")
+    if any(roi.self_placed for roi in statistics):
+        notes.append("With no reference, automatic ROIs go where the last volume looks right: their SNU is not judged.")
     if study.reference is None and all(roi.expected_hu is None for roi in statistics):
         notes.append("With no reference and no expected values, the accuracy of the HU was not checked.")
     return Measurement(study.names, study.reference is not None, rows, notes)
@@ -87,14 +89,15 @@ def _uniformity_rows(statistics: Statistics, tolerances: Tolerances) -> Iterator
         group = [found for roi, found in statistics.items() if roi.tissue == tissue]
         if len(group) > 1:
             values = [snu(column) for column in zip(*group, strict=True)]
-            limit = Limit(high=tolerances.max_snu)
+            circular = any(roi.self_placed for roi in statistics if roi.tissue == tissue)
+            limit = None if circular else Limit(high=tolerances.max_snu)
             yield Row("Uniformity and contrast", f"SNU of {tissue}", ("snu", tissue), values, 3, limit)
 
 
 def _contrast_rows(statistics: Statistics, contrasts: Sequence[tuple[str, str]]) -> Iterator[Row]:
     def columns(name: str) -> list[tuple[RoiStatistics, ...]]:
-        group = [found for roi, found in statistics.items() if roi.name == name]
-        group = group or [found for roi, found in statistics.items() if roi.tissue == name.lower()]
+        group = [found for roi, found in statistics.items() if roi.name.strip() == name.strip()]
+        group = group or [found for roi, found in statistics.items() if roi.tissue == name.strip().lower()]
         if not group:
             raise CBCTError(f"CNR needs an ROI or a tissue named '{name}', and there is none.")
         return list(zip(*group, strict=True))
@@ -103,7 +106,7 @@ def _contrast_rows(statistics: Statistics, contrasts: Sequence[tuple[str, str]])
         contrasts = [("muscle", "fat")]
     for foreground, background in contrasts:
         values = [cnr(*pair) for pair in zip(columns(foreground), columns(background), strict=True)]
-        pair_name = f"{foreground} against {background}"
+        pair_name = f"{foreground.strip()} against {background.strip()}"
         yield Row("Uniformity and contrast", f"CNR of {pair_name}", ("cnr", pair_name), values, 2)
 
 

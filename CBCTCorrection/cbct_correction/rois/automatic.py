@@ -8,7 +8,7 @@ from cbct_correction.anatomy.lattice import Lattice
 from cbct_correction.anatomy.masks import GAS_LEVEL, relative_density
 from cbct_correction.rois.roi import Roi
 
-_RANGES_HU = {"fat": (-180, -50), "muscle": (10, 90)}
+_RANGES_HU = {"fat": (-160, -50), "muscle": (20, 80)}
 _MAX_SD_HU = 40
 _PER_TISSUE = 5
 _SEARCH_MM = 2.0

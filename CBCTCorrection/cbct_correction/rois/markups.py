@@ -70,9 +70,9 @@ def parse_points(text: str, size_mm: float) -> list[Roi]:
             if any(map(str.strip, cells[len(header) :])) and "associatednodeid" not in header:
                 raise CBCTError("it has more cells than the header; put quotes around any that holds the separator")
             name = row.get("name") or f"Point {len(rois) + 1}"
-            centre = [_number(row, key, delimiter) for key in system]
+            centre = [parse_number(row.get(key, ""), key, delimiter) for key in system]
             size, expected, tolerance = (
-                _number(row, key, delimiter) if key in row else None
+                parse_number(row[key], key, delimiter) if key in row else None
                 for key in ("size_mm", "expected_hu", "tolerance_hu")
             )
             if (size or 0) < 0 or (tolerance or 0) < 0:
@@ -103,8 +103,9 @@ def _column(title: str) -> str:
     return _COLUMNS.get(key, key)
 
 
-def _number(row: dict[str, str], key: str, delimiter: str) -> float:
-    text = row.get(key, "").replace("\N{MINUS SIGN}", "-")
+def parse_number(text: str, key: str, delimiter: str = ",") -> float:
+    """With a decimal point or comma. `key` names it in the error, which is a clause."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text) and delimiter != ";":
         raise CBCTError(f"{key} is {text!r}, which may have a decimal or a thousands comma; use a point, or none")
     try:

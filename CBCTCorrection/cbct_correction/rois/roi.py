@@ -22,6 +22,8 @@ class Roi:
     tissue: str = ""
     expected_hu: float | None = None
     tolerance_hu: float | None = None
+    self_placed: bool = False
+    """Whether it was placed by the values of an image under test, which makes that image look uniform."""
 
     @classmethod
     def box(
@@ -52,6 +54,11 @@ class Roi:
 
     def moved(self, matrix: np.ndarray) -> Self:
         return replace(self, lattice=self.lattice.moved(matrix))
+
+    def sampled(self, lattice: Lattice) -> Self:
+        """A segment redrawn on the voxels of `lattice`. A box stays as it is."""
+        box, inside = self.on(lattice)
+        return self if self.is_box else replace(self, lattice=lattice.cropped(box), mask=inside)
 
     def on(self, lattice: Lattice) -> tuple[Box, np.ndarray]:
         """The voxels of `lattice` whose centres are inside, as a box of it and a mask of that box."""

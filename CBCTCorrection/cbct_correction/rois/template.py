@@ -21,7 +21,18 @@ from cbct_correction.rois.roi import Roi
 FORMAT_VERSION = 1
 _FOLDER = Path(__file__).with_name("templates")
 _ANCHORS = ("scanner", "phantom")
-_KEYS = {"name", "tissue", "centre_mm", "size_mm", "axes", "expected_hu", "tolerance_hu", "shape", "mask"}
+_KEYS = {
+    "name",
+    "tissue",
+    "centre_mm",
+    "size_mm",
+    "axes",
+    "expected_hu",
+    "tolerance_hu",
+    "self_placed",
+    "shape",
+    "mask",
+}
 
 
 @dataclass(frozen=True)
@@ -80,6 +91,8 @@ def _entry(roi: Roi) -> dict[str, Any]:
     }
     if not np.allclose(axes, np.eye(3)):
         entry["axes"] = axes.round(9).tolist()
+    if roi.self_placed:
+        entry["self_placed"] = True
     if not roi.is_box:
         packed = zlib.compress(np.packbits(roi.mask).tobytes())
         entry |= {"shape": list(roi.mask.shape), "mask": base64.b64encode(packed).decode()}
@@ -105,7 +118,7 @@ def _roi(entry: Any, number: int) -> Roi:
     if "mask" in entry:
         mask = _unpack(entry["mask"], tuple(map(int, _numbers(entry, "shape", (3,)))))
         roi = replace(roi, mask=mask, lattice=Lattice(mask.shape, roi.lattice.to_world))
-    return replace(roi, expected_hu=expected_hu, tolerance_hu=tolerance_hu)
+    return replace(roi, expected_hu=expected_hu, tolerance_hu=tolerance_hu, self_placed=bool(entry.get("self_placed")))
 
 
 def _unpack(text: Any, shape: tuple[int, ...]) -> np.ndarray:

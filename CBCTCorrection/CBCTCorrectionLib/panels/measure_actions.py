@@ -1,0 +1,126 @@
+"""What the Measure panel's buttons do."""
+
+from pathlib import Path
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from cbct_correction import CBCTError
+from cbct_correction.anatomy.lattice import RAS_TO_LPS
+from cbct_correction.evaluation.table import Measurement
+from cbct_correction.io.writing import check_document
+from cbct_correction.rois.roi import Roi
+from cbct_correction.rois.template import write_template
+from CBCTCorrectionLib.logic import CBCTCorrectionLogic
+from CBCTCorrectionLib.scene import measure_outputs as outputs
+from CBCTCorrectionLib.scene.alignment import applyStoredRegistration, registerReference
+from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
+from CBCTCorrectionLib.scene.measuring import LiveRois, Session, addToRois, fingerprint, loadRois
+from CBCTCorrectionLib.scene.views import jumpTo
+from CBCTCorrectionLib.scene.world import lpsToWorld
+
+
+class MeasureActions:
+    """Keeps the results in the scene true to the settings: brought up to date where that is quick, else removed."""
+
+    def __init__(self, logic: CBCTCorrectionLogic) -> None:
+        self._logic = logic
+        self.liveRois = LiveRois()
+        self.reset()
+
+    @property
+    def settings(self) -> MeasureSettings:
+        return self._logic.measureSettings()
+
+    @property
+    def rois(self) -> list[Roi]:
+        return [roi for _node, _key, roi in self.liveRois.of(self.settings)]
+
+    def reset(self) -> None:
+        """Takes the results in the scene, such as those just loaded, to be of the volumes as they are now."""
+        self._session: Session | None = None
+        self._fingerprint = fingerprint(self.settings)
+
+    def dropStaleResults(self) -> None:
+        if fingerprint(self.settings) != self._fingerprint:
+            self.reset()
+            outputs.removeOutputs(self.settings)
+
+    def measure(self) -> Measurement:
+        session = self._currentSession()
+        measurement = session.table(self.settings, self.rois)
+        outputs.storeTable(self.settings, session, measurement)
+        if self.settings["Profile"] and self.settings["Line"]:
+            outputs.storeProfile(self.settings, session)
+        return measurement
+
+    def register(self) -> None:
+        with slicer.util.WaitCursor():
+            registerReference(self.settings["CBCT"], self.settings["Reference"])
+        self.measure()
+
+    def addRoi(self) -> None:
+        """In the middle of the red view."""
+        centre = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed").GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))[:3]
+        roi = Roi.box(slicer.mrmlScene.GenerateUniqueName("ROI"), centre, self.settings.options.roi_size_mm)
+        addToRois(self.settings, [roi.moved(RAS_TO_LPS)])
+
+    def addAutomaticRois(self) -> None:
+        taken = {roi.name for roi in self.rois}
+        addToRois(
+            self.settings, [roi for roi in self._currentSession().study.automatic_rois() if roi.name not in taken]
+        )
+        self.measure()
+
+    def loadRois(self, nameOrFile: str | Path) -> None:
+        loadRois(self.settings, nameOrFile, slicer.dicomDatabase)
+        self.measure()
+
+    def saveTemplate(self, path: Path) -> None:
+        """In the CBCT's own coordinates, which is where `loadRois` and the command line put it."""
+        check_document(path, ".json", [])
+        study = self._currentSession().study
+        toScan = np.linalg.inv(lpsToWorld(self.settings["CBCT"]))
+        write_template([study.with_expected(roi).moved(toScan) for roi in self.rois], path)
+
+    def exportCsv(self, path: Path) -> None:
+        check_document(path, ".csv", [])
+        self.measure().write_csv(path)
+
+    def showHistogram(self) -> None:
+        _showChart(outputs.storeHistogram(self.settings, self._currentSession()))
+
+    def showProfile(self) -> None:
+        _showChart(outputs.storeProfile(self.settings, self._currentSession()))
+        if (ends := outputs.lineOf(self.settings)) is not None:
+            jumpTo(slicer.mrmlScene, ends.mean(0))
+
+    def showErrorMap(self) -> None:
+        volume = outputs.storeErrorMap(self.settings, self._currentSession())
+        legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
+        legend.SetTitleText(_("Error (HU)"))
+        legend.SetLabelFormat("%.0f")
+        legend.SetNumberOfLabels(7)
+        for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
+            text.SetColor(0, 0, 0)  # The map is pale where there is no error.
+            text.SetShadow(False)
+        if slicer.app.layoutManager():
+            slicer.util.setSliceViewerLayers(background=volume, foreground=None)
+
+    def _currentSession(self) -> Session:
+        settings = self.settings
+        if settings.isFromNewerVersion:
+            raise CBCTError(_("This scene's measurements were saved by a newer version of CBCT Correction."))
+        if self._session is None and settings["CBCT"] and settings["Reference"]:
+            applyStoredRegistration(settings["CBCT"], settings["Reference"], slicer.dicomDatabase)
+        self.dropStaleResults()
+        if self._session is None:
+            with slicer.util.WaitCursor():
+                self._session = Session(settings)
+        return self._session
+
+
+def _showChart(chart: slicer.vtkMRMLPlotChartNode) -> None:
+    if slicer.app.layoutManager():
+        slicer.modules.plots.logic().ShowChartInLayout(chart)

@@ -1,0 +1,49 @@
+"""Small widgets that the panels share."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import qt
+import slicer
+
+
+def button(text: str, toolTip: str, onClicked: Callable[[], object]) -> qt.QPushButton:
+    made = qt.QPushButton(text)
+    made.setToolTip(toolTip)
+    made.connect("clicked()", lambda: onClicked())
+    return made
+
+
+def row(*widgets: qt.QWidget) -> qt.QWidget:
+    made = qt.QWidget()
+    layout = qt.QHBoxLayout(made)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return made
+
+
+def nodeSelector(types: Sequence[str], toolTip: str, noneText: str = "") -> slicer.qMRMLNodeComboBox:
+    """With `noneText`, nothing need be chosen."""
+    selector = slicer.qMRMLNodeComboBox()
+    selector.nodeTypes = list(types)
+    selector.showChildNodeTypes = False
+    selector.addEnabled = False
+    selector.removeEnabled = False
+    selector.noneEnabled = bool(noneText)
+    if noneText:
+        selector.noneDisplay = noneText
+    selector.setMRMLScene(slicer.mrmlScene)
+    selector.setToolTip(toolTip)
+    return selector
+
+
+def askWhereToSave(title: str, suffix: str) -> Path | None:
+    """The dialog adds the suffix itself, so that its question about overwriting is about the right file."""
+    dialog = qt.QFileDialog(slicer.util.mainWindow(), title, slicer.app.defaultScenePath, f"*{suffix}")
+    dialog.setAcceptMode(qt.QFileDialog.AcceptSave)
+    dialog.setDefaultSuffix(suffix[1:])
+    try:
+        return Path(dialog.selectedFiles()[0]) if dialog.exec_() else None
+    finally:
+        dialog.deleteLater()

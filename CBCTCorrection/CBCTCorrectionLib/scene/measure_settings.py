@@ -1,0 +1,76 @@
+"""The Measure panel's choices and results, kept in the module's parameter node."""
+
+from collections.abc import Sequence
+
+import slicer
+
+from cbct_correction import MeasureOptions, Tolerances
+from CBCTCorrectionLib.scene.settings import readOptions, writeOptions
+
+FORMAT_VERSION = 1
+VOLUME_ROLES = ("CBCT", "Corrected", "Reference")
+_PREFIX = "Measure."
+
+
+class MeasureSettings:
+    """A typed view of the parameter node. Single nodes go by role: `VOLUME_ROLES`, "Line" and the outputs."""
+
+    def __init__(self, node: slicer.vtkMRMLScriptedModuleNode) -> None:
+        self.node = node
+
+    def __getitem__(self, role: str) -> slicer.vtkMRMLNode | None:
+        return self.node.GetNodeReference(f"Measure{role}")
+
+    def __setitem__(self, role: str, node: slicer.vtkMRMLNode | None) -> None:
+        with slicer.util.NodeModify(self.node):
+            self.node.SetNodeReferenceID(f"Measure{role}", node.GetID() if node else None)
+            if not self.isFromNewerVersion:
+                self.node.SetParameter(_PREFIX + "FormatVersion", str(FORMAT_VERSION))
+
+    @property
+    def isFromNewerVersion(self) -> bool:
+        return int(self.node.GetParameter(_PREFIX + "FormatVersion") or 0) > FORMAT_VERSION
+
+    @property
+    def volumes(self) -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
+        """Those that are chosen, by role."""
+        return {role: volume for role in VOLUME_ROLES if (volume := self[role])}
+
+    @property
+    def roiNodes(self) -> list[slicer.vtkMRMLNode]:
+        count = self.node.GetNumberOfNodeReferences("MeasureROI")
+        return [node for n in range(count) if (node := self.node.GetNthNodeReference("MeasureROI", n))]
+
+    @roiNodes.setter
+    def roiNodes(self, nodes: Sequence[slicer.vtkMRMLNode]) -> None:
+        with slicer.util.NodeModify(self.node):
+            self.node.RemoveNodeReferenceIDs("MeasureROI")
+            for nodeId in dict.fromkeys(node.GetID() for node in nodes):
+                self.node.AddNodeReferenceID("MeasureROI", nodeId)
+
+    @property
+    def contrast(self) -> tuple[str, str]:
+        """The foreground and background of the CNR, as ROI names or tissues. Either may be empty."""
+        return self.node.GetParameter(_PREFIX + "foreground"), self.node.GetParameter(_PREFIX + "background")
+
+    @contrast.setter
+    def contrast(self, pair: tuple[str, str]) -> None:
+        with slicer.util.NodeModify(self.node):
+            self.node.SetParameter(_PREFIX + "foreground", pair[0])
+            self.node.SetParameter(_PREFIX + "background", pair[1])
+
+    @property
+    def options(self) -> MeasureOptions:
+        return readOptions(self.node, _PREFIX, MeasureOptions())
+
+    @options.setter
+    def options(self, options: MeasureOptions) -> None:
+        writeOptions(self.node, _PREFIX, options)
+
+    @property
+    def tolerances(self) -> Tolerances:
+        return readOptions(self.node, _PREFIX, Tolerances())
+
+    @tolerances.setter
+    def tolerances(self, tolerances: Tolerances) -> None:
+        writeOptions(self.node, _PREFIX, tolerances)

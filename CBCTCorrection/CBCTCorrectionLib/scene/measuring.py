@@ -1,0 +1,106 @@
+"""Measures what the settings name, and redoes only what a change touches."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+
+from cbct_correction import CBCTError
+from cbct_correction.anatomy.lattice import Scan
+from cbct_correction.evaluation.roi_statistics import RoiStatistics
+from cbct_correction.evaluation.study import Study
+from cbct_correction.evaluation.table import Measurement
+from cbct_correction.evaluation.tabulate import tabulate
+from cbct_correction.rois.reading import Frames, read_rois
+from cbct_correction.rois.roi import Roi, distinct
+from CBCTCorrectionLib.scene.alignment import frameOf
+from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
+from CBCTCorrectionLib.scene.rois import addRois, roisOf
+from CBCTCorrectionLib.scene.volumes import gridOf
+from CBCTCorrectionLib.scene.world import lpsToWorld, worldImage
+
+
+def fingerprint(settings: MeasureSettings) -> Hashable:
+    """Changes whenever the volumes would have to be compared again."""
+    parts: list[Hashable] = [settings.options]
+    for role, volume in settings.volumes.items():
+        voxels, above = volume.GetImageData(), volume.GetParentTransformNode()
+        placed = above and (above.GetID(), above.GetTransformToWorldMTime())
+        parts.append((role, volume.GetID(), voxels and voxels.GetMTime(), gridOf(volume), placed))
+    return tuple(parts)
+
+
+def addToRois(settings: MeasureSettings, rois: list[Roi], name: str = "ROIs") -> list[slicer.vtkMRMLNode]:
+    nodes = addRois(settings.node.GetScene(), rois, name)
+    settings.roiNodes = [*settings.roiNodes, *nodes]
+    return nodes
+
+
+def loadRois(settings: MeasureSettings, nameOrFile: str | Path, database: Any) -> None:
+    """Any file that the command's --rois takes. Structures follow the volume that they were drawn on."""
+    if (cbct := settings["CBCT"]) is None:
+        raise CBCTError("Choose the CBCT first.")
+    reference = settings["Reference"]
+    toWorld, referenceToWorld = lpsToWorld(cbct), lpsToWorld(reference or cbct)
+    toScan = np.linalg.inv(toWorld)
+    frames = Frames(frameOf(cbct, database), frameOf(reference, database), onto_scan=toScan @ referenceToWorld)
+    scan = Scan.of(worldImage(cbct))
+    found = read_rois(nameOrFile, scan.moved(toScan), settings.options.roi_size_mm, frames)
+    # On one lattice, or Slicer would save the segmentation at the finest spacing over the widest extent.
+    addToRois(settings, [roi.moved(toWorld).sampled(scan.lattice) for roi in found.rois], Path(nameOrFile).stem)
+
+
+class LiveRois:
+    """The ROIs of the settings' nodes. A node is read again only after `forget`."""
+
+    def __init__(self) -> None:
+        self._read: dict[tuple[slicer.vtkMRMLNode, float], dict[str, Roi]] = {}
+
+    def forget(self, node: slicer.vtkMRMLNode) -> None:
+        self._read = {key: rois for key, rois in self._read.items() if key[0] is not node}
+
+    def of(self, settings: MeasureSettings) -> list[tuple[slicer.vtkMRMLNode, str, Roi]]:
+        """Each with its node and its key there."""
+        keys = [(node, settings.options.roi_size_mm) for node in settings.roiNodes]
+        self._read = {key: self._read.get(key) or roisOf(*key) for key in keys}
+        return [(node, key, roi) for (node, _), rois in self._read.items() for key, roi in rois.items()]
+
+
+class Session:
+    """The chosen volumes, compared once. It is out of date when their `fingerprint` changes."""
+
+    def __init__(self, settings: MeasureSettings) -> None:
+        volumes = settings.volumes
+        if "CBCT" not in volumes:
+            raise CBCTError("Choose the CBCT.")
+        self.roles = list(volumes)
+        reference = volumes.pop("Reference", None)
+        names = distinct(volume.GetName() for volume in volumes.values())
+        scans = {name: _scanOf(volume) for name, volume in zip(names, volumes.values(), strict=True)}
+        self.study = Study(scans, _scanOf(reference) if reference else None, options=settings.options)
+        self._statistics: dict[Roi, list[RoiStatistics]] = {}
+
+    def table(self, settings: MeasureSettings, rois: list[Roi]) -> Measurement:
+        self._statistics = {roi: self._statistics.get(roi) or self.study.statistics(roi) for roi in rois}
+        return tabulate(self.study, self._statistics, contrastsOf(settings, rois), settings.tolerances)
+
+
+def contrastChoices(rois: list[Roi]) -> list[str]:
+    return list(dict.fromkeys([*(roi.tissue for roi in rois if roi.tissue), *distinct(roi.name for roi in rois)]))
+
+
+def contrastsOf(settings: MeasureSettings, rois: list[Roi]) -> list[tuple[str, str]]:
+    """With no background, the foreground is set against each other tissue. A choice that is gone counts as none."""
+    foreground, background = (name if name in contrastChoices(rois) else "" for name in settings.contrast)
+    others = dict.fromkeys(roi.tissue or roi.name for roi in rois if foreground not in (roi.name, roi.tissue))
+    return [(foreground, other) for other in ([background] if background else others)] if foreground else []
+
+
+def _scanOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
+    image = worldImage(volume)
+    try:
+        return Scan.of(image)
+    except CBCTError as error:
+        raise CBCTError(f"Cannot measure '{volume.GetName()}'. {error}") from error

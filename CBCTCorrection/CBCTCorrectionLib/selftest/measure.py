@@ -1,0 +1,143 @@
+"""Tests of the Measure panel."""
+
+from __future__ import annotations
+
+import csv
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import slicer
+
+from CBCTCorrectionLib.panels.notice import Tone
+from CBCTCorrectionLib.scene.results import CorrectionRecord
+from CBCTCorrectionLib.selftest.support import Mixin, moduleWidget, waitForEnd
+
+if TYPE_CHECKING:
+    from CBCTCorrectionLib.panels.measure import MeasurePanel
+
+_NAME = '=<b>"Zoé"</b>'
+
+
+class MeasurePanelTests(Mixin):
+    def test_tableFollowsADraggedRoiAndDropsStaleResults(self) -> None:
+        panel = _panelWithVolumes()
+        panel.ui.buttons["measure"].click()
+        self.assertEqual(_cells(panel, "MAE (HU)"), ["100.0 (fail)", "10.0 (pass)", ""])
+        roi = _addRoi(panel, "Probe", (0, 0, 30))
+        self.assertEqual(_cells(panel, "Probe: mean (HU)"), ["-50.0", "60.0", "50.0"])
+        self.assertEqual(_cells(panel, "Probe: SD (HU)")[0], "not measurable: zero variance")
+        for centre, expected in (((100, 0, 30), "-100.0"), ((0, 0, 900), "not measurable: outside the volume")):
+            roi.SetCenter(centre)
+            slicer.app.processEvents()
+            self.assertEqual(_cells(panel, "Probe: mean (HU)")[2], expected)
+        panel.ui.tolerancesForm.editors["max_mae_hu"].setValue(5)
+        slicer.app.processEvents()
+        self.assertEqual(_cells(panel, "MAE (HU)")[1], "10.0 (fail)")
+
+        slicer.util.arrayFromVolume(panel.settings["Corrected"])[5] += 1
+        slicer.util.arrayFromVolumeModified(panel.settings["Corrected"])
+        slicer.app.processEvents()
+        self.assertEqual((panel.ui.results.lines, panel.settings["Table"]), ([], None))
+
+    def test_aMisalignedCtIsRefusedUntilItIsRegistered(self) -> None:
+        panel = _panelWithVolumes()
+        ct = panel.settings["Reference"]
+        ct.SetOrigin(np.add(ct.GetOrigin(), (22, -14, 0)))
+        panel.ui.buttons["measure"].click()
+        self.assertIn("not aligned", panel.ui.notice.text)
+        self.assertEqual(panel.ui.results.lines, [])
+        panel.ui.buttons["register"].click()
+        self.assertEqual(panel.ui.notice.text, "")
+        shift = slicer.util.arrayFromTransformMatrix(ct.GetParentTransformNode())[:3, 3]
+        self.assertLess(np.linalg.norm(shift - (-22, 14, 0)), 1)
+        self.assertTrue(_cells(panel, "MAE (HU)")[1].endswith("(pass)"))
+
+    def test_roisPlotsAndResultsSurviveSavingTheScene(self) -> None:
+        panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory()))
+        panel.ui.buttons["automatic"].click()
+        self.assertEqual(_cells(panel, "SNU of fat")[2], "0.000")
+        _addRoi(panel, _NAME, (0, 0, 30))
+        row = panel.ui.roiList.widget.rowCount - 1
+        panel.ui.roiList.widget.cellWidget(row, 1).setCurrentText("bladder")
+        panel.ui.roiList.widget.item(row, 2).setText("fifty")
+        self.assertEqual(panel.ui.notice.tone, Tone.ERROR)
+        panel.ui.roiList.widget.item(row, 2).setText("55,5")
+        for name in ("histogram", "profile", "errorMap"):
+            panel.ui.buttons[name].click()
+        self.assertEqual(slicer.util.arrayFromVolume(panel.settings["ErrorMap"]).max(), 10)
+        self.assertIsNotNone(slicer.modules.colors.logic().GetColorLegendDisplayNode(panel.settings["ErrorMap"]))
+        slicer.util.updateMarkupsControlPointsFromArray(panel.settings["Line"], np.array([(0, 0, 30.0), (100, 0, 30)]))
+        slicer.app.processEvents()
+        profile = slicer.util.arrayFromTableColumn(panel.settings["ProfileTable"], "Reference")
+        self.assertEqual(profile[[0, -1]].tolist(), [50, -100])
+        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)")[:2], ["-50.0 (fail)", "60.0 (pass)"])
+
+        lines = panel.ui.results.lines
+        self.assertTrue(slicer.util.saveScene(str(folder / "scene.mrb")))
+        slicer.mrmlScene.Clear()
+        self.assertEqual(panel.ui.results.lines, [])
+        slicer.util.loadScene(str(folder / "scene.mrb"))
+        slicer.app.processEvents()
+        self.assertEqual(panel.ui.results.lines, lines)
+        self.assertEqual((panel.actions.rois[-1].tissue, panel.actions.rois[-1].expected_hu), ("bladder", 55.5))
+        self.assertTrue(panel.settings["Histogram"] and panel.settings["ErrorMap"])
+        panel.settings.roiNodes[-1].SetCenter(100, 0, 30)
+        slicer.app.processEvents()
+        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)")[2], "-100.0")
+
+    def test_csvTemplateAndReportKeepNamesAsText(self) -> None:
+        panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory(prefix="à moi ")))
+        CorrectionRecord("shading", "c0ffee", "cpu", False, ()).storeOn(panel.settings["Corrected"])
+        panel.settings["Corrected"].SetName("-" + _NAME)
+        _addRoi(panel, _NAME, (0, 0, 30))
+        _addRoi(panel, "-fat", (100, 0, 30))
+        panel.settings.contrast = (_NAME, "-fat")
+        panel.attempt(lambda: panel.actions.exportCsv(folder / "table.csv"))
+        with (folder / "table.csv").open(encoding="utf-8-sig") as file:
+            self.assertIn(["ROIs", f"'{_NAME}: mean (HU)", "-50.0", "60.0", "50.0"], [r[:5] for r in csv.reader(file)])
+        panel.attempt(lambda: panel.ui.saveReport(folder / "report.html"))
+        waitForEnd(panel.ui.jobView)
+        self.assertEqual(panel.ui.jobView.notice.tone, Tone.SUCCESS, panel.ui.jobView.notice.text)
+        report = (folder / "report.html").read_text("utf-8")
+        for text in ("CNR of =&lt;b&gt;&#34;Zoé&#34;&lt;/b&gt; against -fat", "c0ffee", "10.0 (pass)"):
+            self.assertIn(text, report)
+
+        panel.attempt(lambda: panel.actions.saveTemplate(folder / "mine.json"))
+        panel.settings.roiNodes, panel.settings["Reference"] = [], None
+        panel.attempt(lambda: panel.actions.loadRois(folder / "mine.json"))
+        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)"), ["-50.0 (fail)", "60.0 (pass)"])
+
+
+def _panelWithVolumes() -> MeasurePanel:
+    """Muscle in a coat of fat, with two balls of bone. The CBCT is 100 HU too low, and its correction 10 too high."""
+    slicer.mrmlScene.Clear()
+    module = moduleWidget()
+    module.tabs.setCurrentIndex(1)
+    z, y, x = np.mgrid[0:63:3, -126:127:3, -126:127:3]
+    ct = np.select([np.hypot(x / 80, y / 55) < 1, np.hypot(x / 120, y / 90) < 1], [50, -100], -1000).astype(np.int16)
+    for centre in ((24, 25, 35), (36, -20, -45)):
+        ct[np.linalg.norm(np.stack([z, y, x], axis=-1) - centre, axis=-1) < 14] = 700
+    ijkToRas = np.array([[-3.0, 0, 0, 126], [0, -3, 0, 126], [0, 0, 3, 0], [0, 0, 0, 1]])
+    for role, offset in (("CBCT", -100), ("Corrected", 10), ("Reference", 0)):
+        volume = slicer.util.addVolumeFromArray(np.where(ct > -1000, ct + offset, ct), ijkToRas, role)
+        module.measurePanel.ui.selectors[role].setCurrentNode(volume)
+    slicer.app.processEvents()
+    return module.measurePanel
+
+
+def _addRoi(panel: MeasurePanel, name: str, centre: tuple[float, ...]) -> slicer.vtkMRMLMarkupsROINode:
+    panel.ui.buttons["new"].click()
+    roi = panel.settings.roiNodes[-1]
+    roi.SetName(name)
+    roi.SetCenter(centre)
+    slicer.app.processEvents()
+    return roi
+
+
+def _cells(panel: MeasurePanel, label: str) -> list[str]:
+    """What the table widget shows for each volume."""
+    table = panel.ui.results.widget
+    row = [table.item(n, 0).text().strip() for n in range(table.rowCount)].index(label)
+    return [table.item(row, n).text() for n in range(1, table.columnCount - 1)]

@@ -1,0 +1,150 @@
+import csv
+import json
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from cbct_correction import load_model, measure
+from cbct_correction.cli.main import main
+from support.bodies import LATTICE, body, image, rigid, shaded
+from support.dicom import ct_slices, save
+from support.structures import registration, square, structure_set
+
+CT = body().astype(np.int16)
+NAME = '=<script>"Zoé" & $x^$'
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_scans(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CBCT_CORRECTION_DEBUG", raising=False)
+    for name, hu in (("cbct", shaded(body(noise_hu=10))), ("corrected", body(noise_hu=10)), ("ct", CT)):
+        sitk.WriteImage(image(hu), f"{name}.nrrd")
+
+
+def as_json(capfd, arguments):
+    assert main(["measure", *arguments.split(), "--json"]) == 0, capfd.readouterr().err
+    return json.loads(capfd.readouterr().out)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.text, self.tags, self.links = "", set(), []
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for key, value in attributes if key in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_json_is_the_python_calls_result_and_nothing_else(capfd):
+    names = ("cbct.nrrd", "corrected.nrrd")
+    found = as_json(capfd, "cbct.nrrd corrected.nrrd --reference ct.nrrd --auto-rois")
+    assert found == measure({n: sitk.ReadImage(n) for n in names}, sitk.ReadImage("ct.nrrd"), auto_rois=True).as_dict()
+    assert [entry["verdict"] for entry in found["images"]] == ["fail", "pass"]
+    assert {"name", "me", "mae", "psnr", "ssim", "ncc"} <= set(as_json(capfd, "cbct.nrrd")["images"][0])
+
+
+def test_the_table_shows_verdicts_against_the_given_tolerances(capsys):
+    assert main(["measure", "corrected.nrrd", "--reference", "ct.nrrd", "--max-mae-hu", "5"]) == 0
+    assert re.search(r"MAE \(HU\) +[78]\.\d \(fail\) +at most 5\n", capsys.readouterr().out)
+
+
+def test_the_report_is_self_contained_and_names_stay_text(tmp_path):
+    (tmp_path / "points.csv").write_text('name,x,y,z\n"{}",0,0,0'.format(NAME.replace('"', '""')), "utf-8")
+    outputs = "--rois points.csv --report r.html --csv t.csv --reference ct.nrrd"
+    assert main(["measure", "cbct.nrrd", "corrected.nrrd", "--name", "CBCT", "--name", NAME, *outputs.split()]) == 0
+    page = Page(tmp_path / "r.html")
+    assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * 8
+    assert "script" not in page.tags
+    for text in (f"Error: {NAME} minus the reference", f"{NAME}: mean (HU)", "not a standard", "Histogram"):
+        assert text in page.text
+    with (tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
+        header, *rows = csv.reader(file)
+    assert header[3] == f"'{NAME}"
+    assert rows[0][1] == "Mean error (HU)"
+    assert float(rows[0][2]) < -100
+    assert not [cell for row in rows for cell in row if cell.startswith("=")]
+
+
+def test_the_report_of_correct_names_the_model(tmp_path):
+    assert main(["correct", "cbct.nrrd", "out.nii.gz", "--report", "r.html"]) == 0
+    text = Page(tmp_path / "r.html").text
+    assert f"'shading' sha256 {load_model().sha256}" in text
+    assert "Change: Corrected minus CBCT" in text
+
+
+def test_a_template_saved_with_the_ct_judges_without_it(capfd):
+    as_json(capfd, "cbct.nrrd --reference ct.nrrd --auto-rois --save-template mine.json")
+    verdicts = [as_json(capfd, f"{n}.nrrd --rois mine.json")["images"][0]["verdict"] for n in ("cbct", "corrected")]
+    assert verdicts == ["fail", "pass"]
+
+
+def test_an_itk_transform_aligns_the_reference(capfd):
+    sitk.WriteImage(image(CT, rigid((0, 0, 90), (40, 0, 9))), "moved.nrrd")
+    sitk.WriteTransform(sitk.Euler3DTransform((0, 0, 0), 0, 0, np.pi / 2, (40, 0, 9)), "to_ct.tfm")
+    assert as_json(capfd, "ct.nrrd --reference moved.nrrd --transform to_ct.tfm")["images"][0]["mae"] < 0.01
+
+
+def save_series(folder, frame, shift_mm=(0, 0, 0), **attributes):
+    slices = ct_slices(CT, (3, 3, 3), FrameOfReferenceUID=frame, **attributes)
+    for k, piece in enumerate(slices):
+        piece.ImagePositionPatient = (LATTICE.positions(np.array([k, 0, 0])) + shift_mm).tolist()
+    save(slices, folder)
+
+
+def test_a_dicom_registration_is_found_and_moves_the_ct_with_its_structures(tmp_path, capfd):
+    save_series(tmp_path / "cbct", "1.1")
+    save_series(tmp_path / "ct", "1.2", (0, 60, 30))
+    save([structure_set({"Fat": [square((99, 60, z), 6) for z in (28.5, 31.5)]}, "1.2")], tmp_path / "structures")
+    assert main(["measure", "cbct", "--reference", "ct"]) == 1
+    assert "--register" in capfd.readouterr().err
+    steps = rigid((0, 0, 90), (0, 0, 30)), rigid((0, 0, -90), (0, 60, 0))
+    save([registration("1.2", "1.1", *steps)], tmp_path / "cbct" / "reg")
+    (found,) = as_json(capfd, "cbct --reference ct --rois structures")["images"]
+    assert (found["mae"], found["rois"]["Fat"]["mean"]) == (0, -100)
+    save([registration("1.2", "1.1", rigid(shift_mm=(0, 58, 30)))], tmp_path / "ct" / "reg")
+    assert main(["measure", "cbct", "--reference", "ct"]) == 1
+    assert "Several different" in capfd.readouterr().err
+    assert as_json(capfd, "cbct --reference ct --transform cbct/reg")["images"][0]["mae"] == 0
+
+
+def test_another_patients_ct_is_refused(tmp_path, capfd):
+    save_series(tmp_path / "cbct", "1.1", PatientID="Patient-A")
+    save_series(tmp_path / "ct", "1.1", PatientID="Patient-B")
+    assert main(["measure", "cbct", "--reference", "ct"]) == 1
+    message = capfd.readouterr().err
+    assert "different patient IDs" in message
+    assert "Patient-" not in message
+    assert as_json(capfd, "cbct --reference ct --same-patient")["images"][0]["mae"] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--reference far.nrrd", "not aligned"),
+        ("--rois absent.json", "neither a file nor a bundled template"),
+        ("--rois points.csv --csv points.csv", "overwrite the input"),
+        ("--csv ct.nrrd", "must end in .csv"),
+        ("--rois points.csv --cnr CTV fat", "'CTV'"),
+        ("--register", "need --reference"),
+        ("--reference ct.nrrd --transform points.csv", "must be DICOM too"),
+        ("--save-template none.json", "no ROIs"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing_behind(tmp_path, capfd, arguments, cause):
+    sitk.WriteImage(image(CT, rigid(shift_mm=(30, 0, 0))), "far.nrrd")
+    (tmp_path / "points.csv").write_text("x,y,z\n0,0,0")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert main(["measure", "cbct.nrrd", "--report", "r.html", *arguments.split()]) == 1
+    out, err = capfd.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert cause in err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
