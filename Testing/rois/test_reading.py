@@ -71,7 +71,8 @@ def template(**entry):
         ("p.csv", "1,2,3", "No line names the columns"),
         ("p.csv", "x,y,z\n1,2,nan", "Line 2: z is 'nan'"),
         ("p.csv", "x,y,z\n1,5,2,5,3,5", "more cells than the header"),
-        ("p.csv", 'x,y,z,expected\n1,2,3,"1,000"', "decimal or a thousands comma"),
+        ("p.csv", 'x,y,z,expected\n1,2,3,"1,000"', "decimals or thousands"),
+        ("p.csv", "x;y;z;expected\n1,5;2;3;1.100", "decimals or thousands"),
         ("p.csv", "x,y,z\n", "holds no ROI"),
         ("t.json", template()[:-3], "not valid JSON"),
         ("t.json", template(expected=5), "ROI 1: The key 'expected'"),
@@ -124,6 +125,8 @@ def test_rtstruct_contours_holes_gaps_points_and_frames(tmp_path):
     assert centre(read(path, frames=Frames("1.1", "1.2", onto_scan=rigid(shift_mm=(9, 0, 0))))[1]) == [10, 2, 3]
     with pytest.raises(CBCTError, match="another frame of reference"):
         read(path, frames=Frames("1.1"))
+    with pytest.raises(CBCTError, match="cannot tell"):
+        read(path, frames=Frames(onto_scan=rigid(shift_mm=(9, 0, 0))))
     path.write_bytes(path.read_bytes()[:-400])
     with pytest.raises(CBCTError, match="cut short"):
         read(path)

@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
 from cbct_correction.evaluation.study import NotAligned
+from cbct_correction.evaluation.table import footnoted
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.measure_actions import MeasureActions
 from CBCTCorrectionLib.panels.measure_widgets import MeasureWidgets
@@ -132,7 +133,9 @@ class MeasurePanel(Panel):
         ui.optionsForm.show(settings.options)
         ui.tolerancesForm.show(settings.tolerances)
         lines, notes = storedTable(settings)
+        lines, footnotes = footnoted(lines)
         ui.results.show(lines)
+        ui.footnotes.show("\n".join(footnotes))
         ui.results.reveal(self._touched)
         self._touched = ""
         ui.notes.show("\n".join(notes), Tone.WARNING)

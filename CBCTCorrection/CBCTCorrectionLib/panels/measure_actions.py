@@ -74,6 +74,7 @@ class MeasureActions:
         self.measure()
 
     def loadRois(self, nameOrFile: str | Path) -> None:
+        self._currentSession()  # Structures of the CT can be placed only once that is aligned.
         loadRois(self.settings, nameOrFile, slicer.dicomDatabase)
         self.measure()
 
@@ -98,15 +99,17 @@ class MeasureActions:
 
     def showErrorMap(self) -> None:
         volume = outputs.storeErrorMap(self.settings, self._currentSession())
+        if slicer.app.layoutManager():
+            slicer.util.setSliceViewerLayers(background=volume, foreground=None)
         legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
         legend.SetTitleText(_("Error (HU)"))
         legend.SetLabelFormat("%.0f")
         legend.SetNumberOfLabels(7)
         for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
-            text.SetColor(0, 0, 0)  # The map is pale where there is no error.
+            text.SetColor(0.5, 0.5, 0.5)  # It lies over both the pale map and the black around it.
             text.SetShadow(False)
-        if slicer.app.layoutManager():
-            slicer.util.setSliceViewerLayers(background=volume, foreground=None)
+            text.SetBold(True)
+        legend.Modified()  # The views look for the legend's volume only when the legend changes.
 
     def _currentSession(self) -> Session:
         settings = self.settings

@@ -43,7 +43,7 @@ class MeasureWidgets:
         self.roiPicker = nodeSelector(
             ROI_NODE_TYPES, _("An ROI, point list, segmentation or label map."), _("Use one from the scene")
         )
-        self.notice, self.notes = Notice(), Notice()
+        self.notice, self.footnotes, self.notes = Notice(), Notice(), Notice()
         self.roiList = RoiList(lambda message: self.notice.show(message, Tone.ERROR))
         self.results = ResultsTable()
         self.jobView = JobView(onBusyChanged)
@@ -122,6 +122,7 @@ class MeasureWidgets:
         for part in (self.roiList.widget, self.buttons["measure"], self.notice.widget):
             layout.addWidget(part)
         layout.addWidget(self.results.widget, 1)
+        layout.addWidget(self.footnotes.widget)
         for part in (self.notes.widget, buttons("histogram", "profile", "errorMap"), buttons("csv", "report")):
             layout.addWidget(part)
         layout.addWidget(self.jobView.widget)

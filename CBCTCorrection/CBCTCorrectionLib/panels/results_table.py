@@ -3,11 +3,12 @@
 import html
 
 import qt
+from slicer.i18n import tr as _
 
 from cbct_correction.evaluation.table import FAIL, INCOMPLETE, PASS
 from CBCTCorrectionLib.panels.notice import Tone
 
-_TONES = {f"({PASS})": Tone.SUCCESS, f"({FAIL})": Tone.ERROR, f"({INCOMPLETE})": Tone.WARNING}
+_MARKS = {PASS: ("\N{CHECK MARK}", Tone.SUCCESS), FAIL: ("\N{BALLOT X}", Tone.ERROR), INCOMPLETE: ("?", Tone.WARNING)}
 
 
 class ResultsTable:
@@ -29,8 +30,8 @@ class ResultsTable:
             self._reset()
         for row, (old, new) in enumerate(zip(before[1:], lines[1:], strict=True)):
             if old != new:
-                for column, text in enumerate(new):
-                    self.widget.setItem(row, column, _item(text, column, isTitle=not any(new[1:])))
+                for column in range(len(new) - 1):
+                    self.widget.setItem(row, column, _item(new, column))
 
     def reveal(self, roiName: str) -> None:
         rows = [row for row, line in enumerate(self.lines[1:]) if line[0].strip().startswith(f"{roiName}: ")]
@@ -38,7 +39,7 @@ class ResultsTable:
             self.widget.scrollToItem(self.widget.item(row, 0))
 
     def _reset(self) -> None:
-        titles = self.lines[0] if self.lines else []
+        titles = self.lines[0][:-1] if self.lines else []
         self.widget.clearSpans()
         self.widget.setRowCount(max(len(self.lines) - 1, 0))
         self.widget.setColumnCount(len(titles))
@@ -47,21 +48,28 @@ class ResultsTable:
         header.setSectionResizeMode(qt.QHeaderView.Stretch)
         if titles:
             header.setSectionResizeMode(0, qt.QHeaderView.Interactive)
-            header.resizeSection(0, 22 * self.widget.fontMetrics().averageCharWidth())
+            header.resizeSection(0, 24 * self.widget.fontMetrics().averageCharWidth())
         for row, line in enumerate(self.lines[1:]):
             if not any(line[1:]):
                 self.widget.setSpan(row, 0, 1, len(titles))
 
 
-def _item(text: str, column: int, isTitle: bool) -> qt.QTableWidgetItem:
+def _item(line: list[str], column: int) -> qt.QTableWidgetItem:
+    """The panel is narrow, so a verdict is a mark and a colour, and the tolerance is in the tool tip."""
+    text = line[column]
     item = qt.QTableWidgetItem(text)
-    item.setToolTip(f"<p>{html.escape(text)}</p>" if text else "")  # A tool tip would render markup in a name.
-    if isTitle:
+    if text:
+        tolerance = _("Tolerance: {limit}").format(limit=line[-1]) if line[-1] else ""
+        item.setToolTip(f"<p>{html.escape(text)}</p>{tolerance}")  # A tool tip would render markup in a name.
+    if not any(line[1:]):
         font = item.font()
         font.setBold(True)
         item.setFont(font)
     elif column:
         item.setTextAlignment(qt.Qt.AlignRight | qt.Qt.AlignVCenter)
-        if tone := _TONES.get(text.rpartition(" ")[2]):
+        value, _space, verdict = text.removesuffix(")").rpartition(" (")
+        if verdict in _MARKS:
+            mark, tone = _MARKS[verdict]
+            item.setText(f"{mark} {value if line[-1] else verdict}")
             item.setBackground(qt.QBrush(qt.QColor(*map(int, tone.value.split(",")), 60)))
     return item

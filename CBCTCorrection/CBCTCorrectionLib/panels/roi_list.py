@@ -15,6 +15,11 @@ from CBCTCorrectionLib.scene.views import jumpTo
 _NUMBERS = {2: "expected_hu", 3: "tolerance_hu"}
 
 
+class _Menu(qt.QComboBox):
+    def wheelEvent(self, event: qt.QWheelEvent) -> None:
+        event.ignore()  # Scrolling the list must not change the tissue under the pointer.
+
+
 class RoiList:
     """Edits go to the ROIs' nodes, and come back through `show`."""
 
@@ -25,6 +30,7 @@ class RoiList:
         self.widget = qt.QTableWidget(0, 4)
         self.widget.setHorizontalHeaderLabels([_("ROI"), _("Tissue"), _("Expected HU"), _("Tolerance HU")])
         self.widget.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
+        self.widget.horizontalHeader().setHighlightSections(False)
         self.widget.verticalHeader().hide()
         self.widget.verticalHeader().setDefaultSectionSize(self.widget.fontMetrics().height() + 8)
         self.widget.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
@@ -60,7 +66,7 @@ class RoiList:
             self.widget.setItem(row, column, qt.QTableWidgetItem(line[column]))
         self.widget.item(row, 0).setFlags(qt.Qt.ItemIsEnabled | qt.Qt.ItemIsSelectable)
         tissues = list(dict.fromkeys(["", *TISSUES, line[1]]))
-        menu = qt.QComboBox()
+        menu = _Menu()
         menu.addItems(tissues)
         menu.setCurrentIndex(tissues.index(line[1]))
         menu.connect("currentIndexChanged(int)", lambda n: setProperties(*self._entries[row][:2], tissue=tissues[n]))

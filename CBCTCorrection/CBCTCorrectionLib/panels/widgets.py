@@ -42,6 +42,7 @@ def askWhereToSave(title: str, suffix: str) -> Path | None:
     """The dialog adds the suffix itself, so that its question about overwriting is about the right file."""
     dialog = qt.QFileDialog(slicer.util.mainWindow(), title, slicer.app.defaultScenePath, f"*{suffix}")
     dialog.setAcceptMode(qt.QFileDialog.AcceptSave)
+    dialog.selectFile(f"image-quality{suffix}")
     dialog.setDefaultSuffix(suffix[1:])
     try:
         return Path(dialog.selectedFiles()[0]) if dialog.exec_() else None

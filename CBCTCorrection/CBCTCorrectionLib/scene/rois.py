@@ -55,6 +55,7 @@ def addRois(scene: slicer.vtkMRMLScene, rois: Sequence[Roi], segmentationName: s
     if others := [roi for roi in rois if not roi.is_box or roi.is_empty]:
         segmentation = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName(segmentationName))
         segmentation.CreateDefaultDisplayNodes()
+        segmentation.GetDisplayNode().SetVisibility2DFill(False)
         for roi in others:
             _remember(segmentation, _addSegment(segmentation, roi), roi)
         nodes.append(segmentation)

@@ -8,6 +8,7 @@ import vtk
 
 from CBCTCorrectionLib.scene.results import inputOf, inputOffsetOf
 from CBCTCorrectionLib.scene.volumes import toWorld
+from CBCTCorrectionLib.scene.windows import useSoftTissueWindow
 
 COMPARISON_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutThreeOverThreeView
 BEFORE_VIEWS = ("Red", "Green", "Yellow")

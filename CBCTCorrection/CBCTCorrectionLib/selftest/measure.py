@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import slicer
@@ -24,7 +24,7 @@ class MeasurePanelTests(Mixin):
     def test_tableFollowsADraggedRoiAndDropsStaleResults(self) -> None:
         panel = _panelWithVolumes()
         panel.ui.buttons["measure"].click()
-        self.assertEqual(_cells(panel, "MAE (HU)"), ["100.0 (fail)", "10.0 (pass)", ""])
+        self.assertEqual(_cells(panel, "MAE (HU)"), ["✗ 100.0", "✓ 10.0", ""])
         roi = _addRoi(panel, "Probe", (0, 0, 30))
         self.assertEqual(_cells(panel, "Probe: mean (HU)"), ["-50.0", "60.0", "50.0"])
         self.assertEqual(_cells(panel, "Probe: SD (HU)")[0], "not measurable: zero variance")
@@ -34,7 +34,7 @@ class MeasurePanelTests(Mixin):
             self.assertEqual(_cells(panel, "Probe: mean (HU)")[2], expected)
         panel.ui.tolerancesForm.editors["max_mae_hu"].setValue(5)
         slicer.app.processEvents()
-        self.assertEqual(_cells(panel, "MAE (HU)")[1], "10.0 (fail)")
+        self.assertEqual(_cells(panel, "MAE (HU)")[1], "✗ 10.0")
 
         slicer.util.arrayFromVolume(panel.settings["Corrected"])[5] += 1
         slicer.util.arrayFromVolumeModified(panel.settings["Corrected"])
@@ -52,7 +52,25 @@ class MeasurePanelTests(Mixin):
         self.assertEqual(panel.ui.notice.text, "")
         shift = slicer.util.arrayFromTransformMatrix(ct.GetParentTransformNode())[:3, 3]
         self.assertLess(np.linalg.norm(shift - (-22, 14, 0)), 1)
-        self.assertTrue(_cells(panel, "MAE (HU)")[1].endswith("(pass)"))
+        self.assertTrue(_cells(panel, "MAE (HU)")[1].startswith("✓"))
+
+    def test_aDicomRegistrationInTheDatabaseIsApplied(self) -> None:
+        from DICOMLib import DICOMUtils
+
+        panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory()))
+        ct = panel.settings["Reference"]
+        ct.SetOrigin(np.add(ct.GetOrigin(), (30, 0, 0)))
+        step = {"FrameOfReferenceTransformationMatrix": [1, 0, 0, -30, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]}
+        item = {"FrameOfReferenceUID": "1.1", "MatrixRegistrationSequence": [{"MatrixSequence": [step]}]}
+        _saveDicom(folder, Modality="REG", FrameOfReferenceUID="1.2", RegistrationSequence=[item])
+        for volume, frame in ((panel.settings["CBCT"], "1.1"), (ct, "1.2")):
+            volume.SetAttribute("DICOM.instanceUIDs", _saveDicom(folder, Modality="CT", FrameOfReferenceUID=frame))
+        with DICOMUtils.TemporaryDICOMDatabase(str(folder / "database")) as database:
+            for path in folder.glob("*.dcm"):
+                database.insert(str(path), False, False)
+            panel.ui.buttons["measure"].click()
+        self.assertEqual(_cells(panel, "MAE (HU)")[1], "✓ 10.0")
+        self.assertEqual(ct.GetParentTransformNode().GetName(), "Reference DICOM registration")
 
     def test_roisPlotsAndResultsSurviveSavingTheScene(self) -> None:
         panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -67,12 +85,16 @@ class MeasurePanelTests(Mixin):
         for name in ("histogram", "profile", "errorMap"):
             panel.ui.buttons[name].click()
         self.assertEqual(slicer.util.arrayFromVolume(panel.settings["ErrorMap"]).max(), 10)
-        self.assertIsNotNone(slicer.modules.colors.logic().GetColorLegendDisplayNode(panel.settings["ErrorMap"]))
+        if slicer.app.layoutManager():
+            legend = slicer.modules.colors.logic().GetColorLegendDisplayNode(panel.settings["ErrorMap"])
+            view = slicer.app.layoutManager().sliceWidget("Red").sliceView()
+            shown = view.displayableManagerByClassName("vtkMRMLColorLegendDisplayableManager")
+            self.assertTrue(shown.GetColorLegendActor(legend).GetVisibility())
         slicer.util.updateMarkupsControlPointsFromArray(panel.settings["Line"], np.array([(0, 0, 30.0), (100, 0, 30)]))
         slicer.app.processEvents()
         profile = slicer.util.arrayFromTableColumn(panel.settings["ProfileTable"], "Reference")
         self.assertEqual(profile[[0, -1]].tolist(), [50, -100])
-        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)")[:2], ["-50.0 (fail)", "60.0 (pass)"])
+        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)")[:2], ["✗ -50.0", "✓ 60.0"])
 
         lines = panel.ui.results.lines
         self.assertTrue(slicer.util.saveScene(str(folder / "scene.mrb")))
@@ -107,7 +129,7 @@ class MeasurePanelTests(Mixin):
         panel.attempt(lambda: panel.actions.saveTemplate(folder / "mine.json"))
         panel.settings.roiNodes, panel.settings["Reference"] = [], None
         panel.attempt(lambda: panel.actions.loadRois(folder / "mine.json"))
-        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)"), ["-50.0 (fail)", "60.0 (pass)"])
+        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)"), ["✗ -50.0", "✓ 60.0"])
 
 
 def _panelWithVolumes() -> MeasurePanel:
@@ -137,7 +159,27 @@ def _addRoi(panel: MeasurePanel, name: str, centre: tuple[float, ...]) -> slicer
 
 
 def _cells(panel: MeasurePanel, label: str) -> list[str]:
-    """What the table widget shows for each volume."""
+    """What the table widget shows for each volume, with footnotes spelt out."""
+    footnotes = dict(line.split(" ", 1) for line in panel.ui.footnotes.text.splitlines())
     table = panel.ui.results.widget
     row = [table.item(n, 0).text().strip() for n in range(table.rowCount)].index(label)
-    return [table.item(row, n).text() for n in range(1, table.columnCount - 1)]
+    return [footnotes.get(text := table.item(row, n).text(), text) for n in range(1, table.columnCount)]
+
+
+def _saveDicom(folder: Path, **attributes: Any) -> str:
+    """Writes a header with no image, and returns its instance's UID."""
+    import pydicom
+
+    def dataset(entries: dict[str, Any]) -> pydicom.Dataset:
+        made = pydicom.Dataset()
+        made.update(
+            {key: list(map(dataset, value)) if key.endswith("Sequence") else value for key, value in entries.items()}
+        )
+        return made
+
+    uid = pydicom.uid.generate_uid()
+    header = dataset({"PatientID": "Phantom", "PatientName": "Phantom", "StudyInstanceUID": "1.3"} | attributes)
+    header.SOPClassUID, header.SOPInstanceUID, header.SeriesInstanceUID = pydicom.uid.RawDataStorage, uid, uid[:-1]
+    header.is_little_endian, header.is_implicit_VR = True, True
+    header.save_as(folder / f"{uid}.dcm", write_like_original=False)
+    return uid

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import signal
 import sys
@@ -28,6 +29,8 @@ from cbct_correction.options import (
 def run() -> NoReturn:
     """The entry point of the process."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a killed job removes its unfinished files
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every console can spell every name
     gc.set_threshold(100_000)  # at the default, collections take a sixth of the time to import torch
     code = main(sys.argv[1:])
     gc.freeze()  # spares the exit a last search through all of torch's objects

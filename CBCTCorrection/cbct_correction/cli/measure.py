@@ -5,7 +5,7 @@ from pathlib import Path
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.study import NotAligned
-from cbct_correction.evaluation.table import Measurement
+from cbct_correction.evaluation.table import Measurement, footnoted
 from cbct_correction.evaluation.workflow import run_measurement
 from cbct_correction.io.reading import Volume, read_volume
 from cbct_correction.io.transforms import find_registration, read_transform
@@ -93,10 +93,7 @@ def _frames(arguments: Namespace, scan: Volume, reference: Volume | None) -> tup
 
 
 def _as_text(table: Measurement) -> str:
-    lines = [["", *table.columns, "Tolerance"], *table.lines()]
-    # Reasons go below the table, which they would make too wide for a terminal.
-    reasons = list(dict.fromkeys(cell for line in lines[1:] for cell in line[1:] if cell.startswith("not measurable")))
-    lines = [[f"[{reasons.index(cell) + 1}]" if cell in reasons else cell for cell in line] for line in lines]
+    lines, footnotes = footnoted([["", *table.columns, "Tolerance"], *table.lines()])
     widths = [max(len(line[n]) for line in lines if n < len(line)) for n in range(len(lines[0]))]
     text = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in lines]
-    return "\n".join([*text, *(f"[{number}] {reason}" for number, reason in enumerate(reasons, 1))])
+    return "\n".join([*text, *footnotes])

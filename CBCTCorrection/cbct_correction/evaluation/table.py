@@ -138,6 +138,14 @@ class Measurement:
         yield from (["Note", note] for note in self.notes)
 
 
+def footnoted(lines: list[list[str]]) -> tuple[list[list[str]], list[str]]:
+    """For narrow columns: each "not measurable" below the heading becomes a mark, which a footnote explains."""
+    reasons = dict.fromkeys(cell for line in lines[1:] for cell in line[1:] if cell.startswith("not measurable"))
+    marks = {reason: f"[{number}]" for number, reason in enumerate(reasons, 1)}
+    marked = [[marks.get(cell, cell) for cell in line] for line in lines]
+    return marked, [f"{mark} {reason}" for reason, mark in marks.items()]
+
+
 def _as_cell(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -55,14 +55,14 @@ def parse_markups(markups: Any, name: str, size_mm: float) -> Markups:
 
 def parse_points(text: str, size_mm: float) -> list[Roi]:
     """From a .fcsv, or from a table whose header names the columns l, p, s or r, a, s or x, y, z."""
-    lines = text.splitlines()
+    lines = text.splitlines(keepends=True)
     start, delimiter, header, system = _find_header(lines)
     is_fcsv_in_ras = system == "xyz" and re.search(r"(?m)^# *CoordinateSystem *= *(0|RAS)\b", text)
     to_lps = RAS_TO_LPS if is_fcsv_in_ras else _SYSTEMS[system]
     rois: list[Roi] = []
     rows = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
     for cells in rows:
-        row = {key: cell.strip() for key, cell in zip(header, cells, strict=False) if cell.strip()}
+        row = {key: " ".join(cell.split()) for key, cell in zip(header, cells, strict=False) if cell.strip()}
         if not row or (cells[0].startswith("#") and len(cells) < 3) or row.get("defined") == "0":
             continue
         try:
@@ -106,8 +106,12 @@ def _column(title: str) -> str:
 def parse_number(text: str, key: str, delimiter: str = ",") -> float:
     """With a decimal point or comma. `key` names it in the error, which is a clause."""
     text = text.strip().replace("\N{MINUS SIGN}", "-")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text) and delimiter != ";":
-        raise CBCTError(f"{key} is {text!r}, which may have a decimal or a thousands comma; use a point, or none")
+    # Where commas are decimal, points group thousands. Only HU are likely to be that large.
+    grouping = "." * key.endswith("_hu") if delimiter == ";" else ","
+    if (found := re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,])\d{3}", text)) and found[1] == grouping:
+        raise CBCTError(
+            f"{key} is {text!r}, whose separator may be for decimals or thousands; use fewer digits or none"
+        )
     try:
         if math.isfinite(value := float(text.replace(",", "."))):
             return value

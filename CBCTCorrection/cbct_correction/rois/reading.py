@@ -32,6 +32,8 @@ class Frames:
             return roi.moved(self.onto_scan)
         if uid and self.scan_uid and uid != self.scan_uid:
             raise CBCTError("Its structures were drawn in another frame of reference than the scans'.")
+        if not (self.scan_uid or self.reference_uid or np.allclose(self.onto_scan, np.eye(4))):
+            raise CBCTError("Without the scans' DICOM, one cannot tell which of the two it was drawn on.")
         return roi
 
     def by_lattice(self, roi: Roi, scan: Lattice) -> Roi:
