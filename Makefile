@@ -25,6 +25,7 @@ accuracy: .venv/test
 
 benchmark: .venv/test
 	PYTHONPATH=Testing $(BIN)/python -m benchmarks.speed
+	PYTHONPATH=Testing $(BIN)/python -m benchmarks.metrics
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

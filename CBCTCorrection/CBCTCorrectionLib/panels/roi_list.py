@@ -82,7 +82,8 @@ class RoiList:
             item.setText(self._shown[row][column])
             self._onError(f"{error}.")
         else:
-            setProperties(*self._entries[row][:2], **{_NUMBERS[column]: value})
+            node, key, _roi = self._entries[row]
+            setProperties(node, key, **{_NUMBERS[column]: value})
 
     def _goTo(self, row: int, column: int) -> None:
         if not (roi := self._entries[row][2]).is_empty:

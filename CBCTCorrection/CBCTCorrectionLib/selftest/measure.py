@@ -36,14 +36,14 @@ class MeasurePanelTests(Mixin):
         slicer.app.processEvents()
         self.assertEqual(_cells(panel, "MAE (HU)")[1], "✗ 10.0")
 
-        slicer.util.arrayFromVolume(panel.settings["Corrected"])[5] += 1
-        slicer.util.arrayFromVolumeModified(panel.settings["Corrected"])
+        slicer.util.arrayFromVolume(panel.settings.volumes["Corrected"])[5] += 1
+        slicer.util.arrayFromVolumeModified(panel.settings.volumes["Corrected"])
         slicer.app.processEvents()
         self.assertEqual((panel.ui.results.lines, panel.settings["Table"]), ([], None))
 
     def test_aMisalignedCtIsRefusedUntilItIsRegistered(self) -> None:
         panel = _panelWithVolumes()
-        ct = panel.settings["Reference"]
+        ct = panel.settings.volumes["Reference"]
         ct.SetOrigin(np.add(ct.GetOrigin(), (22, -14, 0)))
         panel.ui.buttons["measure"].click()
         self.assertIn("not aligned", panel.ui.notice.text)
@@ -58,12 +58,12 @@ class MeasurePanelTests(Mixin):
         from DICOMLib import DICOMUtils
 
         panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory()))
-        ct = panel.settings["Reference"]
+        ct = panel.settings.volumes["Reference"]
         ct.SetOrigin(np.add(ct.GetOrigin(), (30, 0, 0)))
         step = {"FrameOfReferenceTransformationMatrix": [1, 0, 0, -30, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]}
         item = {"FrameOfReferenceUID": "1.1", "MatrixRegistrationSequence": [{"MatrixSequence": [step]}]}
         _saveDicom(folder, Modality="REG", FrameOfReferenceUID="1.2", RegistrationSequence=[item])
-        for volume, frame in ((panel.settings["CBCT"], "1.1"), (ct, "1.2")):
+        for volume, frame in ((panel.settings.volumes["CBCT"], "1.1"), (ct, "1.2")):
             volume.SetAttribute("DICOM.instanceUIDs", _saveDicom(folder, Modality="CT", FrameOfReferenceUID=frame))
         with DICOMUtils.TemporaryDICOMDatabase(str(folder / "database")) as database:
             for path in folder.glob("*.dcm"):
@@ -111,8 +111,8 @@ class MeasurePanelTests(Mixin):
 
     def test_csvTemplateAndReportKeepNamesAsText(self) -> None:
         panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory(prefix="à moi ")))
-        CorrectionRecord("shading", "c0ffee", "cpu", False, ()).storeOn(panel.settings["Corrected"])
-        panel.settings["Corrected"].SetName("-" + _NAME)
+        CorrectionRecord("shading", "c0ffee", "cpu", False, ()).storeOn(panel.settings.volumes["Corrected"])
+        panel.settings.volumes["Corrected"].SetName("-" + _NAME)
         _addRoi(panel, _NAME, (0, 0, 30))
         _addRoi(panel, "-fat", (100, 0, 30))
         panel.settings.contrast = (_NAME, "-fat")
@@ -172,9 +172,8 @@ def _saveDicom(folder: Path, **attributes: Any) -> str:
 
     def dataset(entries: dict[str, Any]) -> pydicom.Dataset:
         made = pydicom.Dataset()
-        made.update(
-            {key: list(map(dataset, value)) if key.endswith("Sequence") else value for key, value in entries.items()}
-        )
+        for key, value in entries.items():
+            setattr(made, key, list(map(dataset, value)) if key.endswith("Sequence") else value)
         return made
 
     uid = pydicom.uid.generate_uid()

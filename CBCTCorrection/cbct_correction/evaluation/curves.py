@@ -38,7 +38,7 @@ def profiles(study: Study, line_mm: np.ndarray) -> Curves:
 
 def middle(study: Study) -> np.ndarray:
     """The index of the voxel in the middle of the mask."""
-    mask = study.mask if study.mask.any() else study.field
+    mask = study.mask if study.mask.any() else ~study.mask
     weights = (mask.sum(axes) for axes in ((1, 2), (0, 2), (0, 1)))
     return np.array([round(np.average(np.arange(len(along)), weights=along)) for along in weights])
 

@@ -58,8 +58,8 @@ class Study:
         chosen = self._chosen_voxels(mask)
         box = bounding_box(self._whole_field if chosen is None else self._whole_field | chosen, _MARGIN)
         self.lattice, self.field = first.lattice.cropped(box), self._whole_field[box]
-        if not self.field.any():
-            raise CBCTError(f"'{self.names[0]}' holds nothing but air.")
+        if not self.field.size:
+            raise CBCTError(f"'{self.names[0]}' holds nothing but air, or something too small to measure.")
 
         self._fields: dict[Scan, np.ndarray] = {}
         self._covered = np.ones(self.field.shape, bool)

@@ -22,7 +22,7 @@ class Planes:
 
     def __init__(self, study: Study, rois: Sequence[Roi]) -> None:
         self._spacing_mm = study.lattice.spacing_mm
-        self._box: Box = bounding_box(study.mask if study.mask.any() else study.field, 8)
+        self._box: Box = bounding_box(study.mask if study.mask.any() else ~study.mask, 8)
         self._outlines, crossed = np.zeros(study.mask.shape, bool), np.zeros(len(study.mask))
         for box, inside in (roi.on(study.lattice) for roi in rois):
             self._outlines[box] |= inside
