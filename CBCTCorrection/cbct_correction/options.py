@@ -1,10 +1,14 @@
 """Options, declared once for the command line, the panels and Python. Standard library only."""
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from cbct_correction.errors import CBCTError
 
+SOFTWARE = "CBCTCorrection"
+PLAIN_TEXT = r" -\[\]-~"
+"""The characters that fit every DICOM character set: printable ASCII but the backslash, which parts values."""
 DEFAULT_MODEL = "shading"
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -68,6 +72,28 @@ class Tolerances(Options):
     min_anatomy: float = option(0.8, "Lowest correlation with the scan's coarser structure.", limits=(-1, 1))
     max_outline_shift_mm: float = option(2.0, "Farthest that the body outline may move.", limits=(0, 500))
     max_gas_shift_mm: float = option(4.0, "Farthest that a gas pocket may move.", limits=(0, 500))
+
+
+@dataclass(frozen=True)
+class EquipmentOptions(Options):
+    """What an exported series names as its scanner. Planning systems choose the density curve by it."""
+
+    manufacturer: str = option(SOFTWARE, "Manufacturer in DICOM output.", limits=(1, 64))
+    equipment_model: str = option("Corrected CBCT", "Manufacturer's Model Name in DICOM output.", limits=(1, 64))
+    station_name: str = option(SOFTWARE, "Station Name in DICOM output.", limits=(1, 16))
+    serial_number: str = option(SOFTWARE, "Device Serial Number in DICOM output.", limits=(1, 64))
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            text, (fewest, most) = getattr(self, entry.name), entry.metadata["limits"]
+            if not re.fullmatch(f"[{PLAIN_TEXT}]{{{fewest},{most}}}", text) or text.isspace():
+                raise CBCTError(f"{entry.name} must be {fewest} to {most} ASCII characters, without a backslash.")
+
+
+@dataclass(frozen=True)
+class BatchOptions(Options):
+    cbct_scanners: str = option("", "Makers or models, separated by commas, whose series are all CBCTs.")
+    ct_scanners: str = option("", "Makers or models, separated by commas, whose series are all planning CTs.")
 
 
 @dataclass(frozen=True)

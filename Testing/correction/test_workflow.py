@@ -49,7 +49,7 @@ def test_the_python_call_returns_int16_on_the_same_grid_and_leaves_its_input_alo
         assert getattr(result, aspect)() == getattr(image, aspect)()
     assert np.array_equal(voxels(result), EXPECTED)
     assert np.array_equal(voxels(image), voxels(CBCT))
-    assert MODEL.sha256 in result.GetMetaData("cbct_correction_model")
+    assert MODEL.sha256 in result.GetMetaData("cbct_correction_model_sha256")
 
 
 @settings(max_examples=8, deadline=None, derandomize=True)

@@ -11,6 +11,8 @@ from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittleEndian, generate_uid
 
+from cbct_correction.io.dicom.attributes import dataset
+
 PATIENT = "Müller^Zoë"
 
 
@@ -20,12 +22,6 @@ def random_hu(shape: tuple[int, int, int] = (5, 12, 16), seed: int = 0) -> np.nd
 
 def grid(image: sitk.Image) -> tuple[float, ...]:
     return (*image.GetSize(), *image.GetSpacing(), *image.GetOrigin(), *image.GetDirection())
-
-
-def dataset(**attributes: Any) -> Dataset:
-    made = Dataset()
-    made.update(attributes)
-    return made
 
 
 def ct_slices(
@@ -110,3 +106,22 @@ def save(datasets: Sequence[Dataset], folder: Path, syntax: Any = ExplicitVRLitt
         paths.append(folder / f"{PATIENT[:6]} {index}")
         piece.save_as(paths[-1])
     return paths
+
+
+def cbct_slices(hu: np.ndarray, spacing_mm: Sequence[float], **attributes: Any) -> list[Dataset]:
+    """With what a treatment machine adds: its own name, technique, dose and private data."""
+    scanner = {
+        "PatientID": "ID-7731",
+        "PatientPosition": "HFS",
+        "Manufacturer": "Varian Medical Systems",
+        "ManufacturerModelName": "OBI Cone-beam CT",
+        "StationName": "LINAC2",
+        "DeviceSerialNumber": "1234",
+        "ProtocolName": "Pelvis",
+        "KVP": 125,
+        "CTDIvol": 16.0,
+    }
+    slices = ct_slices(hu, spacing_mm, **scanner | attributes)
+    for piece in slices:
+        piece.private_block(0x0019, "VENDOR", create=True).add_new(1, "LO", "stale")
+    return slices

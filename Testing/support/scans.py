@@ -32,3 +32,14 @@ def _small_pair(diameter_mm):
     density = torso(grid)
     scan = 0.85 * simulate_scan(density, grid, field, np.random.default_rng(1), noise_hu=10)
     return as_image(scan, grid), as_image(density * field.mask(grid).round(), grid)
+
+
+def tiny_scan(seed=0, cut=False):
+    """HU of a shaded, noisy body of 5x32x32 voxels, which the default model corrects in no time."""
+    y, x = np.mgrid[-15.5:16, -15.5:16]
+    body = (x / (40 if cut else 11)) ** 2 + (y / 8) ** 2 < 1
+    shaded = -250 + 0.8 * (x**2 + y**2) + np.random.default_rng(seed).normal(0, 15, (5, 32, 32))
+    return np.where(body, shaded, -1000).astype(np.int16)
+
+
+TINY_SPACING_MM = (4.0, 6.0, 6.0)

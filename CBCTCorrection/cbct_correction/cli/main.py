@@ -3,7 +3,6 @@
 import argparse
 import gc
 import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -14,10 +13,12 @@ from typing import NoReturn
 
 from cbct_correction import __version__
 from cbct_correction.cli.reporting import ChildReporter, Reporter, TerminalReporter
-from cbct_correction.errors import CBCTError
+from cbct_correction.errors import CBCTError, cause_of, debugging
 from cbct_correction.options import (
     DEFAULT_MODEL,
+    BatchOptions,
     CorrectionOptions,
+    EquipmentOptions,
     MeasureOptions,
     Options,
     PretrainOptions,
@@ -50,21 +51,11 @@ def main(argv: Sequence[str]) -> int:
         reporter.error("Stopped.")
         return 128 + signal.SIGINT
     except Exception as error:
-        if os.environ.get("CBCT_CORRECTION_DEBUG"):
+        if debugging():
             raise
-        reporter.error(" ".join(_cause(error).split()))
+        reporter.error(cause_of(error))
         return 1
     return 0
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, CBCTError | OSError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for this scan."
-    if isinstance(error, ModuleNotFoundError):
-        return f"The Python package '{error.name}' is not installed."
-    return f"Unexpected {type(error).__name__}: {error} (set CBCT_CORRECTION_DEBUG=1 for details)"
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -79,14 +70,11 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
-    correct = command("correct", "Correct one scan.")
-    correct.add_argument("input", metavar="INPUT", type=_path, help="NRRD, NIfTI or MHA file, or DICOM folder or zip")
-    correct.add_argument("output", metavar="OUTPUT", type=_path, help="NRRD, NIfTI or MHA file to write")
-    correct.add_argument("--model", metavar="NAME|FILE", default=DEFAULT_MODEL, help="(default: %(default)s)")
-    correct.add_argument("--series", help="Which DICOM series to read, where INPUT holds several.")
-    correct.add_argument("--report", metavar="FILE.html", type=_path, help="Also write a report of what changed.")
-    _add_options(correct, CorrectionOptions)
-
+    _add_correcting(
+        command("correct", "Correct one scan."),
+        command("batch", "Correct every CBCT under a folder. Run it again to resume."),
+        command("export", "Write a volume that was corrected earlier as DICOM."),
+    )
     _add_measure(command("measure", "Measure image quality, with or without a planning CT."))
 
     demo = command("demo", "Simulate a scan of a generated phantom, correct it and draw the result.")
@@ -108,6 +96,39 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         except CBCTError as error:
             commands.choices[arguments.command].error(str(error))
     return arguments
+
+
+def _add_correcting(
+    correct: argparse.ArgumentParser, batch: argparse.ArgumentParser, export: argparse.ArgumentParser
+) -> None:
+    correct.add_argument("input", metavar="INPUT", type=_path, help="NRRD, NIfTI or MHA file, or DICOM folder or zip")
+    correct.add_argument("output", metavar="OUTPUT", type=_path, help="NRRD, NIfTI or MHA file, or new DICOM folder")
+    correct.add_argument("--report", metavar="FILE.html", type=_path, help="Also write a report of what changed.")
+
+    batch.add_argument("inputs", metavar="INPUTS", type=_path, help="folder to search, at any depth")
+    batch.add_argument("outdir", metavar="OUTDIR", type=_path, help="folder for the results and their summary")
+    batch.add_argument("--report", action="store_true", help="Also write a report beside each result.")
+    _add_options(batch, BatchOptions, "scanners")
+
+    export.add_argument("input", metavar="VOLUME", type=_path, help="NRRD or MHA file that correct wrote")
+    export.add_argument("output", metavar="FOLDER", type=_path, help="new or empty folder")
+
+    for corrects in (correct, batch):
+        corrects.add_argument("--model", metavar="NAME|FILE", default=DEFAULT_MODEL, help="(default: %(default)s)")
+        _add_options(corrects, CorrectionOptions)
+    for single in (correct, export):
+        single.add_argument("--series", help="Which DICOM series to read, where a folder holds several.")
+        single.add_argument(
+            "--source", metavar="DICOM", type=_path, required=single is export, help="An image file's DICOM series."
+        )
+        single.add_argument(
+            "--patient-only", action="store_true", help="The source is another scan: take only its patient and study."
+        )
+    for writes in (correct, batch, export):
+        writes.add_argument(
+            "--allow-truncated", action="store_true", help="Write DICOM even if the field of view cuts the body."
+        )
+        _add_options(writes, EquipmentOptions, "equipment")
 
 
 def _add_measure(parser: argparse.ArgumentParser) -> None:
@@ -155,7 +176,7 @@ def _add_options(parser: argparse.ArgumentParser, kind: type[Options], name: str
             type=type(entry.default),
             default=entry.default,
             choices=entry.metadata["choices"] or None,
-            help=f"{entry.metadata['help']} (default: %(default)s)",
+            help=entry.metadata["help"] + " (default: %(default)s)" * (entry.default != ""),
         )
 
 

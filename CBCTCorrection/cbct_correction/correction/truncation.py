@@ -10,6 +10,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
+TRUNCATION_NOTE = (
+    "The field of view cuts the body. Tissue outside it is missing, so a dose calculated on this scan would be wrong."
+)
 _Pair = tuple[np.ndarray, np.ndarray]
 
 _SLICES = 16

@@ -14,14 +14,14 @@ from torch import Tensor
 from cbct_correction.correction.device import Outcome, run_on_best_device
 from cbct_correction.correction.intensity import keep_metal
 from cbct_correction.correction.tiler import predict_tiled
-from cbct_correction.correction.truncation import body_is_cut
+from cbct_correction.correction.truncation import TRUNCATION_NOTE, body_is_cut
 from cbct_correction.errors import CBCTError, CBCTWarning
 from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.checks import check_image
 from cbct_correction.models.model import Model, load_model
 from cbct_correction.options import DEFAULT_MODEL, CorrectionOptions
 from cbct_correction.progress import Progress, part_of, silent
-from cbct_correction.provenance import record_model
+from cbct_correction.provenance import Record, checksum
 from cbct_correction.resampling import CoarseGrid
 from cbct_correction.units import AIR_HU, to_density, to_hu
 
@@ -37,6 +37,7 @@ class Correction:
     device: str
     notes: list[str]
     """Sentences that the user should read."""
+    record: Record
 
 
 def correct(
@@ -63,6 +64,7 @@ def run_correction(
     hu, shifted = as_hounsfield(sitk.GetArrayViewFromImage(axial))
     del axial
     truncated = body_is_cut(hu, spacing_mm)
+    scan_checksum = checksum(hu)
 
     with torch.inference_mode():
         scanned = torch.from_numpy(hu)[_occupied_box(hu)]
@@ -75,18 +77,18 @@ def run_correction(
             progress(0.75, "Applying the correction")
             _apply(scanned, outcome.value * strength, grid, model)
 
-    corrected = _stored_like(image, np.rint(hu, out=hu).astype(np.int16))
-    record_model(corrected, model.card.name, model.sha256)
-    corrected.SetMetaData("cbct_correction_truncated", str(truncated).lower())
+    whole_hu = np.rint(hu, out=hu).astype(np.int16)
+    corrected = _stored_like(image, whole_hu)
+    record = Record(model.card.name, model.sha256, truncated, scan_checksum, checksum(whole_hu))
+    record.store_on(corrected)
     notes = {
-        "The field of view cuts the body. Tissue outside it is missing, so a dose calculated on this scan "
-        "would be wrong.": truncated,
+        TRUNCATION_NOTE: truncated,
         "The scan has no negative values, so it was read as HU + 1000.": shifted,
         "The model found no shading beyond its own uncertainty, so the values were left as they were.": not strength,
         f"The GPU could not be used ({outcome.fallback_reason}), so the CPU did the work.": outcome.fallback_reason,
     }
     applying = [note for note, applies in notes.items() if applies]
-    return Correction(corrected, truncated, -AIR_HU * shifted, outcome.device, applying)
+    return Correction(corrected, truncated, -AIR_HU * shifted, outcome.device, applying, record)
 
 
 def _occupied_box(hu: np.ndarray) -> tuple[slice, ...]:

@@ -1,6 +1,5 @@
 """The results of a study as one table, which the terminal, JSON, CSV, the report and the panel all show."""
 
-import csv
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cbct_correction.evaluation.values import NotMeasurable, Value
-from cbct_correction.io.atomic import replacing
+from cbct_correction.io.tables import write_csv
 
 PASS, FAIL, INCOMPLETE = "pass", "fail", "incomplete"
 
@@ -125,8 +124,7 @@ class Measurement:
         return lines
 
     def write_csv(self, path: Path) -> None:
-        with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
-            csv.writer(file).writerows([_as_cell(cell) for cell in line] for line in self._csv_lines())
+        write_csv(self._csv_lines(), path)
 
     def _csv_lines(self) -> Iterator[list[Any]]:
         images = range(len(self.names))
@@ -144,8 +142,3 @@ def footnoted(lines: list[list[str]]) -> tuple[list[list[str]], list[str]]:
     marks = {reason: f"[{number}]" for number, reason in enumerate(reasons, 1)}
     marked = [[marks.get(cell, cell) for cell in line] for line in lines]
     return marked, [f"{mark} {reason}" for reason, mark in marks.items()]
-
-
-def _as_cell(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

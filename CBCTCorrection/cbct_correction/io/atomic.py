@@ -1,12 +1,15 @@
-"""Files that appear whole or not at all."""
+"""Files and folders that appear whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from cbct_correction.errors import CBCTError
+
+DRAFT_PREFIX = ".partial-"
 
 
 @contextmanager
@@ -22,11 +25,11 @@ def replacing(path: Path) -> Iterator[Path]:
         new_folders = [folder for folder in path.parents if not folder.exists()]
         path.parent.mkdir(parents=True, exist_ok=True)
         # A folder rather than a temporary file, which would keep its owner-only permissions.
-        with TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
+        with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
             draft = Path(folder, path.name)
             yield draft
             files = [*(file for file in draft.parent.iterdir() if file != draft), draft]
-            for file in files:
+            for file in filter(Path.is_file, draft.parent.rglob("*")):
                 with file.open("r+b") as stream:
                     os.fsync(stream.fileno())  # Network drives report a full disk only now.
             for file in files:
@@ -37,3 +40,35 @@ def replacing(path: Path) -> Iterator[Path]:
         for new_folder in new_folders:
             with suppress(OSError):
                 new_folder.rmdir()  # Succeeds only if nothing was written.
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Yield a temporary folder that becomes `folder` if the block succeeds. That must be new or empty."""
+    check_new_folder(folder)
+    target = folder.resolve()
+    with replacing(target) as draft:
+        draft.mkdir()
+        if target.exists():
+            shutil.copymode(target, draft)  # It may have been made private on purpose.
+        yield draft
+        with suppress(FileNotFoundError):
+            target.rmdir()  # Fails if files have arrived meanwhile. Windows renames onto no folder at all.
+
+
+def check_new_folder(folder: Path) -> None:
+    """Raise `CBCTError` if `filling` could not write `folder`."""
+    try:
+        target = folder.resolve()
+        if target.exists() and any(target.iterdir()):
+            raise CBCTError(f"Cannot write '{folder}': it already holds files. Choose a new or empty folder.")
+        if target == Path.cwd() or os.path.ismount(target):
+            raise CBCTError(f"Cannot write '{folder}': it is a drive or the working folder. Name a folder inside it.")
+        check_writable_beside(target)
+    except OSError as error:
+        raise CBCTError(f"Cannot write '{folder}': {error.strerror}.") from error
+
+
+def check_writable_beside(path: Path) -> None:
+    """Raises `OSError`. Only trying tells the truth on read-only mounts and network drives."""
+    TemporaryFile(dir=next(filter(os.path.lexists, path.absolute().parents), path.parent)).close()

@@ -1,5 +1,6 @@
 """The one way in for a volume on disk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from cbct_correction.io.image_files import read_image_file
 from cbct_correction.io.quiet import quietly
 
 if TYPE_CHECKING:
+    from cbct_correction.io.dicom.files import DicomFile
     from cbct_correction.io.dicom.slices import DicomSlice
 
 
@@ -23,16 +25,17 @@ class Volume:
     """For DICOM, the file and header of each slice of `image`, in order."""
 
 
-def read_volume(path: str | Path, series: str | int | None = None) -> Volume:
+def read_volume(path: str | Path, series: str | int | None = None, files: "Sequence[DicomFile]" = ()) -> Volume:
     """Read an image file, or a CT series from a DICOM folder, zip archive or multi-frame file.
 
     Values are as stored, after the file's own rescaling. Where there are several CT series, `series` chooses one by
-    its number or SeriesInstanceUID. Whatever is not a whole 3D scan raises `CBCTError`.
+    its number or SeriesInstanceUID. `files`, if given, spares the search of `path`. Whatever is not a whole 3D scan
+    raises `CBCTError`.
     """
     path = Path(path).expanduser()
     try:
         with quietly():
-            volume = _read(path, series)
+            volume = _read(path, series, files)
         check_image(volume.image)
     except CBCTError as error:
         raise CBCTError(f"Cannot read '{path}'. {error}") from error
@@ -43,14 +46,14 @@ def read_volume(path: str | Path, series: str | int | None = None) -> Volume:
     return volume
 
 
-def _read(path: Path, series: str | int | None) -> Volume:
-    if not path.exists():
+def _read(path: Path, series: str | int | None, files: "Sequence[DicomFile]") -> Volume:
+    if not (files or path.exists()):
         raise CBCTError("The file or folder does not exist.")
-    if not path.is_dir():
+    if not (files or path.is_dir()):
         if path.stat().st_size == 0:
             raise CBCTError("The file is empty.")
         if extension := image_extension(path):
             return Volume(read_image_file(path, extension))
     from cbct_correction.io.dicom.volume import read_dicom  # Image files are spared the import of pydicom.
 
-    return Volume(*read_dicom(path, series))
+    return Volume(*read_dicom(path, series, files))

@@ -30,7 +30,8 @@ def read_transform(path: Path, scan_uid: str, reference_uid: str) -> np.ndarray:
 
 def find_registration(places: Sequence[Path], scan_uid: str, reference_uid: str) -> np.ndarray | None:
     """From the DICOM REG in `places` that joins the two frames of reference. One of them may be unknown."""
-    from cbct_correction.io.dicom.objects import damage_as_error, read_objects, registered_frames
+    from cbct_correction.io.dicom.files import damage_as_error
+    from cbct_correction.io.dicom.objects import read_objects, registered_frames
 
     found = []
     with quietly(), damage_as_error("registration"):

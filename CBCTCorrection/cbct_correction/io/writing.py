@@ -7,12 +7,11 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.atomic import replacing
+from cbct_correction.io.atomic import check_writable_beside, replacing
 from cbct_correction.io.checks import check_header
 from cbct_correction.io.formats import EXTENSIONS, IMAGE_IO, detached_data, image_extension
 from cbct_correction.io.image_files import read_image_file
@@ -47,8 +46,7 @@ def _check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
                 raise CBCTError(f"Cannot write '{output}': a folder or device has that name.")
             if not os.access(target, os.W_OK):
                 raise CBCTError(f"Cannot write '{output}': the file is read-only.")
-        # Only trying tells the truth on read-only mounts and network drives.
-        TemporaryFile(dir=next(filter(os.path.lexists, output.absolute().parents), output.parent)).close()
+        check_writable_beside(output)
     except OSError as error:
         raise CBCTError(f"Cannot write '{output}': {error.strerror}.") from error
 

@@ -80,7 +80,8 @@ def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
             return parse_markups(content["markups"], path.stem.removesuffix(".mrk"), size_mm)
         return Markups(parse_template(content).placed_on(scan))
 
-    from cbct_correction.io.dicom.objects import damage_as_error, read_objects
+    from cbct_correction.io.dicom.files import damage_as_error
+    from cbct_correction.io.dicom.objects import read_objects
     from cbct_correction.rois.rtstruct import structure_rois
 
     with damage_as_error("structure set"):

@@ -10,9 +10,12 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom import uid
+from pydicom.data import get_testdata_file
 from pydicom.encaps import encapsulate
 from scipy.spatial.transform import Rotation
 
+from cbct_correction.io.dicom.files import DicomFile, DicomStore
+from cbct_correction.io.dicom.pixels import stored_frames
 from cbct_correction.io.reading import read_volume
 from support.dicom import PATIENT, ct_slices, dataset, enhanced_ct, grid, random_hu, save
 from support.shared_data import shared_data
@@ -89,11 +92,12 @@ def test_each_slice_has_its_own_rescale(multi_frame, tmp_path):
 
 
 @pytest.mark.parametrize(("representation", "padding"), [("SS", -2000), ("US", 63536)])
-def test_padding_becomes_air(representation, padding, tmp_path):
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+def test_padding_becomes_air(representation, padding, syntax, tmp_path):
     slices = ct_slices(np.where(HU < 0, -3024, HU), signed=True, RescaleIntercept=-1024)
     for piece in slices:
         piece.add_new("PixelPaddingValue", representation, padding)
-    save(slices, tmp_path)
+    save(slices, tmp_path, syntax)
     assert np.array_equal(voxels(tmp_path), np.where(HU < 0, -1000, HU))
 
 
@@ -110,6 +114,13 @@ def test_compressed_pixels_are_decoded(codec, syntax, multi_frame, tmp_path):
         piece["PixelData"] = pydicom.DataElement("PixelData", "OB", encapsulate(own), is_undefined_length=True)
     save(datasets, tmp_path / "series", syntax)
     assert np.array_equal(voxels(tmp_path / "series"), hu)
+
+
+@pytest.mark.parametrize("name", ["MR_small_jpeg_ls_lossless", "MR_small_bigendian", "MR_small_implicit"])
+def test_syntaxes_that_we_cannot_encode_are_decoded_from_pydicoms_samples(name):
+    path, plain = (Path(get_testdata_file(f"{stem}.dcm")) for stem in (name, "MR_small"))
+    with DicomStore(path) as store:
+        assert np.array_equal(stored_frames(store, DicomFile(path))[0], pydicom.dcmread(plain).pixel_array)
 
 
 def compressed(piece, codec, scratch):

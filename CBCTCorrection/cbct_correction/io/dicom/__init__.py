@@ -1,1 +1,1 @@
-"""Reading DICOM CT series."""
+"""Reading and writing DICOM CT series."""

@@ -1,16 +1,18 @@
 """Finds the DICOM files in folders and zip archives."""
 
 import os
+import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
 import pydicom
+from pydicom.errors import BytesLengthException
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from cbct_correction.errors import CBCTError
@@ -18,6 +20,16 @@ from cbct_correction.errors import CBCTError
 _PREFIX_BYTES = 132
 _CUT_ARCHIVE = "The zip archive is cut short, damaged or encrypted."
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_DAMAGE_ERRORS = (AttributeError, EOFError, IndexError, NotImplementedError, TypeError, ValueError)
+
+
+@contextmanager
+def damage_as_error(kind: str) -> Iterator[None]:
+    """pydicom parses an element when it is first used, so damage can surface anywhere, and be quoted in the error."""
+    try:
+        yield
+    except (*_DAMAGE_ERRORS, BytesLengthException, struct.error) as error:
+        raise CBCTError(f"The DICOM {kind} is cut short or damaged.") from error
 
 
 @dataclass(frozen=True)
@@ -28,22 +40,25 @@ class DicomFile:
 
 
 class DicomStore(ExitStack):
-    """The DICOM files at or under a path. A context manager, since it keeps archives open."""
+    """The DICOM files at or under a path, or just `files`. A context manager, since it keeps archives open."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, files: Sequence[DicomFile] = ()) -> None:
         super().__init__()
-        self._path = path
+        self._path, self._files = path, files
         self._archives: dict[Path, zipfile.ZipFile] = {}
 
     def loose_files(self) -> list[DicomFile]:
-        return [DicomFile(path) for path in files_under(self._path) if is_dicom(path)]
+        """Files that were given all count as loose: none is a mere backup."""
+        return list(self._files) or [DicomFile(path) for path in files_under(self._path) if is_dicom(path)]
 
     def zipped_files(self) -> list[DicomFile]:
+        if self._files:
+            return []
         found = []
         try:
             for path in files_under(self._path):
                 if path.suffix.lower() == ".zip":
-                    archive = self._archives[path] = self.enter_context(zipfile.ZipFile(path))
+                    archive = self._archive(path)
                     for name in sorted(archive.namelist()):
                         with archive.open(name) as stream:
                             if _starts_like_dicom(stream.read(_PREFIX_BYTES), name):
@@ -53,7 +68,11 @@ class DicomStore(ExitStack):
         return found
 
     def size(self, file: DicomFile) -> int:
-        return self._archives[file.path].getinfo(file.member).file_size if file.member else file.path.stat().st_size
+        return self._archive(file.path).getinfo(file.member).file_size if file.member else file.path.stat().st_size
+
+    def checksum(self, file: DicomFile) -> int:
+        """The CRC-32 of the file's content."""
+        return self._archive(file.path).getinfo(file.member).CRC if file.member else zlib.crc32(file.path.read_bytes())
 
     def read(self, file: DicomFile, *, pixels: bool) -> pydicom.Dataset:
         """The file's data set, which is empty if it cannot be parsed."""
@@ -67,14 +86,19 @@ class DicomStore(ExitStack):
                     dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian if explicit else ImplicitVRLittleEndian
             except Exception:  # pydicom has no exception of its own for damaged files.
                 return pydicom.Dataset()
-        # A plain data set, since the one from dcmread holds on to a zipped file's bytes.
-        plain = pydicom.Dataset(dataset)
+        # A plain data set, since the one from dcmread holds on to a zipped file's bytes. Its items stay unparsed.
+        plain = pydicom.Dataset(dict(dataset.items()))
         plain.file_meta = dataset.file_meta
         return plain
 
+    def _archive(self, path: Path) -> zipfile.ZipFile:
+        if path not in self._archives:
+            self._archives[path] = self.enter_context(zipfile.ZipFile(path))
+        return self._archives[path]
+
     def _open(self, file: DicomFile) -> BinaryIO:
         try:
-            return BytesIO(self._archives[file.path].read(file.member)) if file.member else file.path.open("rb")
+            return BytesIO(self._archive(file.path).read(file.member)) if file.member else file.path.open("rb")
         except _ARCHIVE_ERRORS as error:
             raise CBCTError(_CUT_ARCHIVE) from error
 

@@ -1,16 +1,11 @@
 """DICOM objects that are not images: structure sets and registrations."""
 
-import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.errors import BytesLengthException
 
-from cbct_correction.errors import CBCTError
 from cbct_correction.io.dicom.files import DicomStore
 
 
@@ -19,15 +14,6 @@ def read_objects(path: Path, modality: str) -> list[Dataset]:
     with DicomStore(path) as store:
         headers = (store.read(file, pixels=False) for file in store.loose_files() or store.zipped_files())
         return list({h.get("SOPInstanceUID"): h for h in headers if h.get("Modality") == modality}.values())
-
-
-@contextmanager
-def damage_as_error(kind: str) -> Iterator[None]:
-    """pydicom parses an element when it is first used, so damage can surface anywhere."""
-    try:
-        yield
-    except (AttributeError, BytesLengthException, EOFError, IndexError, TypeError, ValueError, struct.error) as error:
-        raise CBCTError(f"The DICOM {kind} is cut short or damaged.") from error
 
 
 def registered_frames(registration: Dataset) -> dict[str, np.ndarray]:

@@ -21,13 +21,13 @@ def choose_series(store: DicomStore, choice: str | int | None) -> Series:
         headers += [(file, store.read(file, pixels=False)) for file in store.zipped_files()]
     by_uid: dict[str, Series] = defaultdict(list)
     for file, header in headers:
-        if _is_ct_slice(header):
-            by_uid[_series_uid(header)].append((file, header))
+        if is_ct_slice(header):
+            by_uid[series_uid(header)].append((file, header))
     chosen = _choose(list(by_uid.values()), choice) if by_uid else []
-    uid = _series_uid(chosen[0][1]) if chosen else None
+    uid = series_uid(chosen[0][1]) if chosen else None
     for file, header in headers:
         # The UID may itself be cut, or lost.
-        if _is_cut_in_header(header) and (uid is None or uid.startswith(_series_uid(header))):
+        if is_cut_in_header(header) and (uid is None or uid.startswith(series_uid(header))):
             raise cut_file_error(store, file)
     if not chosen:
         raise _no_ct_error([header for _, header in headers])
@@ -39,11 +39,11 @@ def cut_file_error(store: DicomStore, file: DicomFile) -> CBCTError:
     return CBCTError(f"A DICOM file of {store.size(file):,} bytes is cut short or damaged; export the series again.")
 
 
-def _series_uid(header: Dataset) -> str:
+def series_uid(header: Dataset) -> str:
     return str(header.get("SeriesInstanceUID") or "")
 
 
-def _is_ct_slice(header: Dataset) -> bool:
+def is_ct_slice(header: Dataset) -> bool:
     """False for what scanners add to a CT series: scouts, dose pages and screenshots."""
     placed = "ImagePositionPatient" in header or "PerFrameFunctionalGroupsSequence" in header
     return (
@@ -54,9 +54,13 @@ def _is_ct_slice(header: Dataset) -> bool:
     )
 
 
-def _is_cut_in_header(header: Dataset) -> bool:
+def storage_class(header: Dataset) -> str:
     meta = getattr(header, "file_meta", Dataset())
-    storage = str(meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
+    return str(meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
+
+
+def is_cut_in_header(header: Dataset) -> bool:
+    storage = storage_class(header)
     may_be_ct = _CT_STORAGE.startswith(storage) or storage.startswith(_CT_STORAGE + ".")
     return may_be_ct and "PixelRepresentation" not in header
 
@@ -71,7 +75,7 @@ def _choose(found: list[Series], choice: str | int | None) -> Series:
     if choice is None and len(stacks) == 1:
         return stacks[0]
     for label, series in labelled.items():
-        if str(choice) in (label, _series_uid(series[0][1])):
+        if str(choice) in (label, series_uid(series[0][1])):
             return series
     listing = "; ".join(f"{label} ({_describe(series)})" for label, series in labelled.items())
     problem = f"There are {len(stacks)} CT series" if choice is None else f"There is no CT series '{choice}'"

@@ -1,32 +1,27 @@
 """Assembles a DICOM CT series into an image."""
 
-import struct
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from pydicom.errors import BytesLengthException
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.checks import check_grid
-from cbct_correction.io.dicom.files import DicomStore
+from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
 from cbct_correction.io.dicom.pixels import rescaled, stored_frames
 from cbct_correction.io.dicom.series import Series, choose_series
 from cbct_correction.io.dicom.slices import DicomSlice, Stack, stack_slices
 
-# pydicom parses an element when it is first used, so damage can surface anywhere.
-_PARSING_ERRORS = (BytesLengthException, struct.error, ValueError, TypeError, NotImplementedError, EOFError)
 
-
-def read_dicom(path: Path, series: str | int | None) -> tuple[sitk.Image, tuple[DicomSlice, ...]]:
-    try:
-        with DicomStore(path) as store:
-            stack = stack_slices(_slices(choose_series(store, series)))
-            check_grid(stack.size, stack.spacing_mm)
-            image = sitk.GetImageFromArray(_voxels(store, stack))
-    except _PARSING_ERRORS as error:
-        raise CBCTError("A DICOM file is cut short or damaged: its header cannot be read.") from error
+def read_dicom(
+    path: Path, series: str | int | None, files: Sequence[DicomFile] = ()
+) -> tuple[sitk.Image, tuple[DicomSlice, ...]]:
+    with damage_as_error("series"), DicomStore(path, files) as store:
+        stack = stack_slices(_slices(choose_series(store, series)))
+        check_grid(stack.size, stack.spacing_mm)
+        image = sitk.GetImageFromArray(_voxels(store, stack))
     image.SetSpacing(stack.spacing_mm)
     image.SetOrigin(stack.origin_mm)
     image.SetDirection(stack.direction)

@@ -1,0 +1,111 @@
+"""Exports a corrected volume as DICOM, once it is sure to belong to the series whose identity it takes."""
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.hounsfield import as_hounsfield
+from cbct_correction.io.atomic import filling
+from cbct_correction.io.dicom.attributes import is_ours
+from cbct_correction.io.dicom.companions import CompanionWriter, find_companions
+from cbct_correction.io.dicom.ct_series import series_header, write_slices
+from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
+from cbct_correction.io.dicom.slices import DicomSlice
+from cbct_correction.io.quiet import quietly
+from cbct_correction.io.reading import Volume
+from cbct_correction.options import EquipmentOptions
+from cbct_correction.provenance import Record, checksum
+
+_MAX_SHIFT_VOXELS = 0.5  # Programs round a grid differently. The slices are written at the source's own positions.
+
+
+@dataclass(frozen=True)
+class Source:
+    """The DICOM series that gives an export its identity."""
+
+    image: sitk.Image
+    slices: tuple[DicomSlice, ...]
+    path: Path
+    files: tuple[DicomFile, ...] = field(default=(), repr=False)
+    """If given, only these files under `path` are searched for structure sets and registrations."""
+    patient_only: bool = False
+    """The volume is not this scan, and shares only its patient and study."""
+
+
+def as_source(volume: Volume, path: Path, files: tuple[DicomFile, ...] = (), patient_only: bool = False) -> Source:
+    if volume.source is None:
+        raise CBCTError(
+            f"'{path}' is not DICOM, so it names no patient for a DICOM folder. "
+            "Give the scan's DICOM series with --source, or end the output's name in .nrrd."
+        )
+    if is_ours(volume.source[0].header):
+        raise CBCTError("The DICOM series has already been corrected. Use the original scan.")
+    return Source(volume.image, volume.source, path, files, patient_only)
+
+
+def check_pairing(image: sitk.Image, source: Source) -> None:
+    """For a volume that was not corrected from `source` just now. Scans share their grids, so the voxels decide."""
+    record = _record_of(image)
+    axial = _oriented(image, "LPS")
+    voxels, whole = sitk.GetArrayViewFromImage(axial), sitk.GetArrayFromImage(sitk.Cast(axial, sitk.sitkInt16))
+    if checksum(whole) != record.checksum or not np.array_equal(voxels, whole):
+        raise CBCTError("The volume was edited or resampled after its correction. Correct the scan again.")
+    if source.patient_only:
+        return
+    scan = _oriented(source.image, "LPS")
+    if checksum(as_hounsfield(sitk.GetArrayViewFromImage(scan))[0]) != record.scan_checksum:
+        raise CBCTError(
+            "The volume was not corrected from this DICOM series. Choose the scan's own series; "
+            "if it has none, take only the patient and study (--patient-only)."
+        )
+    for corner in itertools.product(*((0, count - 1) for count in axial.GetSize())):
+        index = scan.TransformPhysicalPointToContinuousIndex(axial.TransformIndexToPhysicalPoint(corner))
+        if np.abs(np.subtract(index, corner)).max() > _MAX_SHIFT_VOXELS:
+            raise CBCTError("The volume was moved away from its DICOM series. Correct the scan as it was acquired.")
+
+
+def write_dicom(
+    image: sitk.Image, source: Source, folder: Path, equipment: EquipmentOptions, allow_truncated: bool
+) -> str:
+    """Writes the corrected `image` and the companions of its scan, whole or not at all. Returns what it wrote."""
+    record = _record_of(image)
+    if record.truncated and not allow_truncated:
+        raise CBCTError(
+            "The field of view cuts the body, so a dose calculated on this scan would be wrong. "
+            "Add --allow-truncated to write it as DICOM all the same, marked TRUNCATED."
+        )
+    image = _oriented(image, _orientation(source.image))
+    axes = np.reshape(image.GetDirection(), (3, 3))
+    if source.patient_only and not np.allclose(axes.T @ axes, np.eye(3), atol=1e-4):
+        raise CBCTError("The volume's axes are sheared, which a CT series cannot describe.")
+    own = () if source.patient_only else source.slices
+    with quietly(), damage_as_error("source"), filling(folder) as draft, DicomStore(source.path, source.files) as store:
+        header = series_header(source.slices, record, equipment, own=bool(own))
+        images = write_slices(image, header, own, draft)
+        written = Counter({"CT slices": len(images)})
+        if own:
+            writer = CompanionWriter(own, header, images, equipment)
+            written.update(writer.write(found, draft, n) for n, found in enumerate(find_companions(store, own), 1))
+    return ", ".join(f"{count} {kind}" for kind, count in written.items())
+
+
+def _record_of(image: sitk.Image) -> Record:
+    if record := Record.of(image):
+        return record
+    raise CBCTError(
+        "The volume holds no record of a correction: it is not corrected, or was saved as NIfTI or by another "
+        "program. Correct the scan again and export that."
+    )
+
+
+def _orientation(image: sitk.Image) -> str:
+    return sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection())
+
+
+def _oriented(image: sitk.Image, orientation: str) -> sitk.Image:
+    return image if _orientation(image) == orientation else sitk.DICOMOrient(image, orientation)

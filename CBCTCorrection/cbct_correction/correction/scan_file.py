@@ -1,0 +1,102 @@
+"""One scan from disk to disk: the work that `correct` and `batch` share."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import SimpleITK as sitk
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.atomic import check_new_folder
+from cbct_correction.io.formats import image_extension
+from cbct_correction.io.reading import read_volume
+from cbct_correction.io.writing import check_output, write_volume
+from cbct_correction.options import CorrectionOptions, EquipmentOptions
+from cbct_correction.progress import Progress, part_of
+from cbct_correction.provenance import Record, model_of
+
+if TYPE_CHECKING:
+    from cbct_correction.correction.workflow import Correction
+    from cbct_correction.io.dicom.files import DicomFile
+    from cbct_correction.models.model import Model
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How scans are corrected and written."""
+
+    model_file: Path
+    options: CorrectionOptions
+    equipment: EquipmentOptions
+    allow_truncated: bool
+
+    @cached_property
+    def model(self) -> "Model":
+        """Loaded on first use, so that bad input is refused without the wait for torch."""
+        from cbct_correction.models.model import load_model
+
+        return load_model(self.model_file)
+
+
+@dataclass(frozen=True)
+class ScanFile:
+    input: Path
+    output: Path
+    series: str | None = None
+    source: Path | None = None
+    """The DICOM series that identifies an `input` that is an image file."""
+    patient_only: bool = False
+    files: "tuple[DicomFile, ...]" = field(default=(), repr=False)
+    """The DICOM files to consider, where `input` has been searched already."""
+
+
+@dataclass(frozen=True)
+class CorrectedScan:
+    scan: sitk.Image
+    correction: "Correction"
+    contents: str
+    """What a DICOM output holds."""
+
+
+def correct_scan(task: ScanFile, recipe: Recipe, progress: Progress) -> CorrectedScan:
+    as_dicom = not image_extension(task.output)
+    if task.source and not (as_dicom and image_extension(task.input)):
+        raise CBCTError("--source is for writing an image file as DICOM. A DICOM input is its own source.")
+    if task.patient_only and not task.source:
+        raise CBCTError("--patient-only needs --source, the series to take the patient from.")
+    if as_dicom:
+        check_new_folder(task.output)
+    else:
+        check_output(task.output, [task.input, recipe.model_file])
+    progress(0, "Reading the scan")
+    volume = read_volume(task.input, task.series, task.files)
+    if as_dicom:
+        from cbct_correction.correction import export  # Image files are spared the import of pydicom.
+
+        if Record.of(volume.image):
+            raise CBCTError(f"'{task.input}' has already been corrected. Write it as DICOM with the export command.")
+        named = read_volume(task.source, task.series) if task.source else volume
+        source = export.as_source(named, task.source or task.input, task.files, task.patient_only)
+
+    progress(0.1, "Loading the model")
+    from cbct_correction.correction.workflow import run_correction
+
+    correction = run_correction(volume.image, recipe.model, recipe.options, part_of(progress, 0.5, 0.9))
+    progress(0.9, "Writing the result")
+    if not as_dicom:
+        write_volume(correction.image, task.output)
+        return CorrectedScan(volume.image, correction, "")
+    if task.source:
+        export.check_pairing(correction.image, source)
+    contents = export.write_dicom(correction.image, source, task.output, recipe.equipment, recipe.allow_truncated)
+    return CorrectedScan(volume.image, correction, contents)
+
+
+def report_change(scan: sitk.Image, corrected: sitk.Image, notes: list[str], path: Path) -> None:
+    from cbct_correction.evaluation.workflow import run_measurement
+    from cbct_correction.report.page import write_report
+
+    measured = run_measurement({"CBCT": scan, "Corrected": corrected}, auto_rois=True)
+    measured.table.notes[:0] = notes
+    write_report(measured, {"Corrected": model_of(corrected)}, path)

@@ -1,0 +1,133 @@
+"""Writes a corrected volume as a derived CT series."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import SimpleITK as sitk
+from pydicom import Dataset
+from pydicom.tag import Tag
+from pydicom.uid import CTImageStorage
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.dicom.attributes import add_empty, begin_series, dataset, decimal, new_uid, reference, save
+from cbct_correction.io.dicom.copying import Successors, copied
+from cbct_correction.io.dicom.slices import DicomSlice
+from cbct_correction.options import PLAIN_TEXT, SOFTWARE, EquipmentOptions
+from cbct_correction.provenance import Record
+
+_TRUNCATED = "TRUNCATED "
+_MAX_DESCRIPTION_LENGTH = 64
+_PLANE = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+
+# Only what is listed is taken over, so that nothing about the scanner, its technique or its dose is.
+_PATIENT_GROUPS = (0x0010, 0x0012)
+_OF_THE_STUDY = (
+    "SpecificCharacterSet",
+    "StudyInstanceUID",
+    "StudyDate",
+    "StudyTime",
+    "StudyID",
+    "StudyDescription",
+    "AccessionNumber",
+    "ReferringPhysicianName",
+    "PatientPosition",
+    "LongitudinalTemporalInformationModified",
+)
+_OF_THE_SCAN = (
+    "FrameOfReferenceUID",
+    "PositionReferenceIndicator",
+    "Laterality",
+    "SeriesDate",  # With the acquisition's, it tells one fraction from another.
+    "SeriesTime",
+    "AcquisitionDate",
+    "AcquisitionTime",
+    "AcquisitionDateTime",
+)
+
+
+def series_header(source: Sequence[DicomSlice], record: Record, equipment: EquipmentOptions, own: bool) -> Dataset:
+    """What all new slices share. Unless `source` is the volume's `own` scan, it lends only its patient and study."""
+    first = source[0].header
+    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID", "FrameOfReferenceUID"):
+        if not all(piece.get(keyword) for piece in source):
+            raise CBCTError(f"The source series has no {keyword}, so a new series cannot refer to it.")
+    for keyword in ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID"):
+        if any(piece.get(keyword) != source[0].get(keyword) for piece in source):
+            raise CBCTError(f"The slices of the source series differ in {keyword}, so they are not one scan.")
+    listed = set(map(Tag, _OF_THE_STUDY + _OF_THE_SCAN * own))
+    tags = [tag for tag, _ in first.items() if tag in listed or tag.group in _PATIENT_GROUPS]
+    header = copied(first, Successors(), tags)
+    begin_series(header, equipment)
+    model = re.sub(f"[^{PLAIN_TEXT}]", "?", record.model)
+    header.update(
+        dataset(
+            SOPClassUID=CTImageStorage,
+            Modality="CT",
+            ImageType=["DERIVED", "SECONDARY", "AXIAL"],
+            FrameOfReferenceUID=header.get("FrameOfReferenceUID") or new_uid(),
+            SeriesNumber=1000 + abs(int(first.get("SeriesNumber") or 0)) % 10**9,
+            SeriesDescription=f"{_TRUNCATED * record.truncated}Corrected CBCT, {model}"[:_MAX_DESCRIPTION_LENGTH],
+            DerivationDescription=f"{SOFTWARE}, for research only. Model {model[:200]}, SHA-256 {record.model_sha256}",
+            ContentDate=header.InstanceCreationDate,
+            ContentTime=header.InstanceCreationTime,
+            SamplesPerPixel=1,
+            PhotometricInterpretation="MONOCHROME2",
+            BitsAllocated=16,
+            BitsStored=16,
+            HighBit=15,
+            PixelRepresentation=1,
+            RescaleIntercept="0",
+            RescaleSlope="1",
+            RescaleType="HU",
+            WindowCenter="40",
+            WindowWidth="400",
+        )
+    )
+    add_empty(header, "PatientPosition", "Laterality", "KVP", "AcquisitionNumber")
+    return header
+
+
+def write_slices(image: sitk.Image, header: Dataset, source: Sequence[DicomSlice], folder: Path) -> list[Dataset]:
+    """Gives a reference to each new slice. They lie where those of `source` do; without one, on the image's grid."""
+    voxels = sitk.GetArrayViewFromImage(image)
+    piece = Dataset(header)
+    piece.ImagesInAcquisition, piece.Rows, piece.Columns = voxels.shape
+    piece.SliceThickness = decimal(round(image.GetSpacing()[2], 6))
+    references = []
+    for index, plane in enumerate(voxels):
+        piece.SOPInstanceUID, piece.InstanceNumber = new_uid(), index + 1
+        geometry = [source[index].get(keyword) for keyword in _PLANE] if source else _plane_of(image, index)
+        for keyword, values in zip(_PLANE, geometry, strict=True):
+            setattr(piece, keyword, list(map(decimal, values)))
+        piece.SliceLocation = str(piece.ImagePositionPatient[2])
+        if source:
+            piece.SourceImageSequence = [_source_image(source[index])]
+        piece.add_new("PixelData", "OW", plane.astype("<i2").tobytes())
+        save(piece, folder / f"CT.{index + 1:04}.dcm")
+        references.append(reference(piece))
+    return references
+
+
+def was_truncated(folder: Path) -> bool:
+    """What the series that we wrote to `folder` says of itself. Raises `CBCTError` if it has since lost slices."""
+    files = sorted(folder.glob("CT.*.dcm"))
+    header = pydicom.dcmread(files[0], stop_before_pixels=True, force=True) if files else Dataset()
+    if header.get("ImagesInAcquisition") != len(files):
+        raise CBCTError(f"The earlier result in '{folder}' has lost slices. Remove it to have it written again.")
+    return str(header.SeriesDescription).startswith(_TRUNCATED)
+
+
+def _plane_of(image: sitk.Image, index: int) -> list[Sequence[float]]:
+    axes = np.reshape(image.GetDirection(), (3, 3)).T
+    return [image.TransformIndexToPhysicalPoint((0, 0, index)), axes[:2].ravel().tolist(), image.GetSpacing()[1::-1]]
+
+
+def _source_image(piece: DicomSlice) -> Dataset:
+    item = reference(piece.header)
+    if "PerFrameFunctionalGroupsSequence" in piece.header:
+        item.ReferencedFrameNumber = piece.frame + 1
+    item.SpatialLocationsPreserved = "YES"
+    return item
