@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CTS ?= ../shared/data/ct
 
-.PHONY: demo test format model accuracy benchmark
+.PHONY: demo test format model accuracy benchmark benchmark-batch
 
 demo: .venv/runtime
 	$(BIN)/cbct-correction demo demo
@@ -26,6 +26,9 @@ accuracy: .venv/test
 benchmark: .venv/test
 	PYTHONPATH=Testing $(BIN)/python -m benchmarks.speed
 	PYTHONPATH=Testing $(BIN)/python -m benchmarks.metrics
+
+benchmark-batch: .venv/test
+	PYTHONPATH=Testing $(BIN)/python -m benchmarks.batch $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

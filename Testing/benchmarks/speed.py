@@ -1,5 +1,6 @@
 """Times `correct` beside its peers, on simulated scans of three sizes: `make benchmark`."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -28,8 +29,10 @@ PROCESSES = {
 }
 # Linux passes a parent's peak memory on to its child, so a small process in between does the measuring.
 MEASURED = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    "import resource, subprocess, sys, time; start = time.perf_counter(); "
+    "subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+    "use = resource.getrusage(resource.RUSAGE_CHILDREN); "
+    "print([time.perf_counter() - start, use.ru_utime + use.ru_stime, use.ru_maxrss])"
 )
 
 
@@ -48,9 +51,10 @@ def timed(function, *arguments):
     return statistics.median(seconds), result
 
 
-def peak_gb(arguments):
-    peak = int(subprocess.check_output([sys.executable, "-c", MEASURED, sys.executable, *arguments]))
-    return peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+def cost(arguments):
+    """Seconds on the clock, seconds of CPU and peak GB of one Python process."""
+    wall, cpu, peak = json.loads(subprocess.check_output([sys.executable, "-c", MEASURED, sys.executable, *arguments]))
+    return wall, cpu, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 def main():
@@ -63,7 +67,7 @@ def main():
             sitk.WriteImage(image, files[0])
             print(f"{size}x{size}x{slices}\n  {'Python call':28}{timed(corrected, image, model)[0]:6.2f} s")
             for name, arguments in PROCESSES.items():
-                seconds, memory = timed(peak_gb, [*arguments, *files])
+                seconds, (_, _, memory) = timed(cost, [*arguments, *files])
                 print(f"  {name:28}{seconds:6.2f} s {memory:5.2f} GB", flush=True)
 
 

@@ -1,0 +1,1 @@
+"""Whole treatment courses in one run."""

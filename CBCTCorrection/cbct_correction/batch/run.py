@@ -1,0 +1,124 @@
+"""Corrects the CBCTs that a survey found, one after the other."""
+
+import hashlib
+import re
+import time
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+from cbct_correction.batch.kinds import Kind
+from cbct_correction.batch.summary import SUMMARY_NAME, Row, Status, write_summary
+from cbct_correction.batch.survey import Scan, Survey
+from cbct_correction.correction.scan_file import Recipe, ScanFile, correct_scan, report_change
+from cbct_correction.correction.truncation import TRUNCATION_NOTE
+from cbct_correction.errors import CBCTError, cause_of, debugging
+from cbct_correction.io.atomic import check_writable_beside
+from cbct_correction.io.dicom.ct_series import was_truncated
+from cbct_correction.io.dicom.files import DicomStore
+from cbct_correction.io.formats import detached_data, image_extension
+from cbct_correction.io.reading import read_volume
+from cbct_correction.options import BatchOptions
+from cbct_correction.progress import Progress, part_of, silent
+from cbct_correction.provenance import Record
+
+_SURVEY_SHARE = 0.1
+_UNDECIDED = "Its headers do not tell a CBCT from a planning CT. Name its scanner in --cbct-scanners or --ct-scanners."
+
+
+def run_batch(
+    inputs: Path, outdir: Path, recipe: Recipe, options: BatchOptions, reports: bool, progress: Progress
+) -> list[Row]:
+    """Writes the summary even if it is stopped. A scan that fails is a row, not an exception."""
+    _check_folders(inputs, outdir)
+    survey = Survey(inputs, options, part_of(progress, 0, _SURVEY_SHARE))
+    if not survey.scans and not survey.problems:
+        raise CBCTError(f"Found no CT series or image files under '{inputs}'.")
+    rows = [_first_row(scan, inputs) for scan in survey.scans]
+    rows += [
+        Row(place.relative_to(inputs).as_posix(), status=Status.FAILED, message=problem)
+        for place, problem in survey.problems.items()
+    ]
+    waiting = [index for index, scan in enumerate(survey.scans) if scan.kind is Kind.CBCT]
+    model = recipe.model.card.name if waiting else ""  # A bad model ends the batch, rather than fail every scan.
+    try:
+        for count, index in enumerate(waiting):
+            part_of(progress, _SURVEY_SHARE, 1)(count / len(waiting), f"Scan {count + 1} of {len(waiting)}")
+            row = replace(rows[index], model=model)
+            try:
+                rows[index] = row = _finish(survey.scans[index], row, outdir, recipe)
+                if reports:
+                    _report(survey.scans[index], row, outdir / row.output)
+            except Exception as error:
+                if debugging() and not isinstance(error, CBCTError):
+                    raise
+                rows[index] = replace(row, status=Status.FAILED, message=cause_of(error, quote=False))
+    finally:
+        write_summary(rows, outdir / SUMMARY_NAME)
+    return rows
+
+
+def _check_folders(inputs: Path, outdir: Path) -> None:
+    if not inputs.is_dir():
+        raise CBCTError(f"'{inputs}' is not a folder.")
+    if outdir.resolve() == inputs.resolve():
+        raise CBCTError("The results would be mixed with the scans. Choose an OUTDIR other than INPUTS.")
+    try:
+        check_writable_beside(outdir / SUMMARY_NAME)
+    except OSError as error:
+        raise CBCTError(f"Cannot write '{outdir}': {error.strerror}.") from error
+
+
+def _first_row(scan: Scan, inputs: Path) -> Row:
+    row = Row(scan.place.relative_to(inputs).as_posix(), _digest(scan.series) if scan.files else "", scan.scanner)
+    if scan.kind is Kind.UNDECIDED:
+        return replace(row, status=Status.UNDECIDED, message=_UNDECIDED)
+    return row if scan.kind is Kind.CBCT else replace(row, status=Status.IGNORED, message=scan.kind.value)
+
+
+def _finish(scan: Scan, row: Row, outdir: Path, recipe: Recipe) -> Row:
+    """An output is named after all that went into it. So if it exists it is finished, and none is ever replaced."""
+    started = time.perf_counter()
+    settings = (recipe.model.sha256, replace(recipe.options, device="auto"), recipe.equipment)
+    version = _digest((settings, _content_of(scan)))
+    if scan.files:
+        folder = Path(re.sub(r"(?i)\.zip(?=/|$)", "-zip", row.input))  # A folder must not pass for an archive.
+        stem, extension = f"corrected-{row.series}", ""
+    else:
+        folder, extension = Path(row.input).parent, image_extension(scan.place) or ""
+        stem = f"{scan.place.name[: -len(extension)]}-corrected"
+    output = outdir / folder / f"{stem}-{version}{extension}"
+    row = replace(row, output=output.relative_to(outdir).as_posix())
+    if output.is_file():
+        record = Record.of_file(output)
+        return replace(row, status=Status.FINISHED_EARLIER, truncated=record.truncated if record else None)
+    if output.is_dir() and any(output.iterdir()):
+        return replace(row, status=Status.FINISHED_EARLIER, truncated=was_truncated(output))
+    superseded = any(path != output for path in output.parent.glob(f"{stem}-{'?' * len(version)}{extension}"))
+    task = ScanFile(scan.place, output, scan.series or None, files=tuple(scan.files))
+    correction = correct_scan(task, recipe, silent).correction
+    notes = correction.notes + ["A result of another input, model or options was kept beside it."] * superseded
+    seconds = round(time.perf_counter() - started, 2)
+    return replace(
+        row, status=Status.CORRECTED, truncated=correction.truncated, seconds=seconds, message=" ".join(notes)
+    )
+
+
+def _report(scan: Scan, row: Row, output: Path) -> None:
+    """From the files, so that a result that was finished earlier gets one too."""
+    if not (path := output.with_name(f"{output.name}.html")).exists():
+        original, corrected = read_volume(scan.place, scan.series or None, scan.files), read_volume(output)
+        notes = [f"Corrected with the model {row.model}.", *[TRUNCATION_NOTE] * bool(row.truncated)]
+        report_change(original.image, corrected.image, notes, path)
+
+
+def _content_of(scan: Scan) -> list[int]:
+    """By content, since copying a course changes its dates, and an export made again may keep its UIDs."""
+    if not scan.files:
+        return [zlib.crc32(path.read_bytes()) for path in (scan.place, detached_data(scan.place)) if path]
+    with DicomStore(scan.place) as store:
+        return sorted(set(map(store.checksum, scan.files)))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:8]

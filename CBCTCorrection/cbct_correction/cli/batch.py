@@ -1,0 +1,39 @@
+import ctypes
+import platform
+from argparse import Namespace
+from collections import Counter
+
+from cbct_correction.batch.run import run_batch
+from cbct_correction.batch.summary import SUMMARY_NAME, Status
+from cbct_correction.cli.reporting import Reporter
+from cbct_correction.correction.scan_file import Recipe
+from cbct_correction.errors import CBCTError
+from cbct_correction.models.catalog import find_model
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def run(arguments: Namespace, reporter: Reporter) -> None:
+    recipe = Recipe(find_model(arguments.model), arguments.options, arguments.equipment, arguments.allow_truncated)
+    _keep_freed_memory()
+    rows = run_batch(
+        arguments.inputs, arguments.outdir, recipe, arguments.scanners, arguments.report, reporter.progress
+    )
+    counts, summary = Counter(row.status for row in rows), arguments.outdir / SUMMARY_NAME
+    tally = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
+    left = [row for row in rows if row.status in (Status.FAILED, Status.UNDECIDED)]
+    # Quoted, because a folder's name and a header's text can hold anything.
+    notes = [f"{row.input!r} ({row.scanner!r}) {row.status}: {row.message}" for row in left]
+    reporter.result(f"{tally}. Wrote {summary}", summary=summary, notes=notes)
+    if left:
+        raise CBCTError(f"{len(left)} of {len(rows)} scans failed or could not be decided.")
+    if counts[Status.IGNORED] == len(rows):
+        raise CBCTError(f"Found no CBCT to correct under '{arguments.inputs}'.")
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large arrays back to the system, and every scan would pay for their pages again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
