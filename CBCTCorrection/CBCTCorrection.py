@@ -16,7 +16,9 @@ from slicer.ScriptedLoadableModule import (
 
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.correct import CorrectPanel
+from CBCTCorrectionLib.panels.export import ExportPanel
 from CBCTCorrectionLib.selftest.correct import CorrectPanelTests
+from CBCTCorrectionLib.selftest.export import ExportPanelTests
 from CBCTCorrectionLib.selftest.measure import MeasurePanelTests
 
 
@@ -41,11 +43,13 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
         super().setup()
         self.logic = CBCTCorrectionLogic()
         self.correctPanel = CorrectPanel(self.logic)
-        self.panels: list[Any] = [self.correctPanel]
+        self.exportPanel = ExportPanel(self.logic)
+        self.panels: list[Any] = [self.correctPanel, self.exportPanel]
         self.tabs = qt.QTabWidget()
         self.tabs.addTab(self.correctPanel.widget, _("Correct"))
         self._measureTab = qt.QStackedWidget()
         self.tabs.addTab(self._measureTab, _("Measure"))
+        self.tabs.addTab(self.exportPanel.widget, _("Export"))
         self.tabs.connect("currentChanged(int)", lambda index: self.enter())
         self.layout.addWidget(self.tabs)
 
@@ -59,14 +63,14 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
         return panel
 
     def enter(self) -> None:
-        (self.measurePanel if self.tabs.currentIndex else self.correctPanel).enter()
+        getattr(self, ("correctPanel", "measurePanel", "exportPanel")[self.tabs.currentIndex]).enter()
 
     def cleanup(self) -> None:
         for panel in self.panels:
             panel.cleanup()
 
 
-class CBCTCorrectionTest(CorrectPanelTests, MeasurePanelTests, ScriptedLoadableModuleTest):
+class CBCTCorrectionTest(CorrectPanelTests, MeasurePanelTests, ExportPanelTests, ScriptedLoadableModuleTest):
     """Drives the real widgets, with one mixin for each panel. It closes the scene."""
 
     def runTest(self) -> None:

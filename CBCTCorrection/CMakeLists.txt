@@ -8,6 +8,7 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/logic.py
   CBCTCorrectionLib/panels/__init__.py
   CBCTCorrectionLib/panels/correct.py
+  CBCTCorrectionLib/panels/export.py
   CBCTCorrectionLib/panels/job_view.py
   CBCTCorrectionLib/panels/measure.py
   CBCTCorrectionLib/panels/measure_actions.py
@@ -19,16 +20,19 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/panels/result_view.py
   CBCTCorrectionLib/panels/results_table.py
   CBCTCorrectionLib/panels/roi_list.py
+  CBCTCorrectionLib/panels/series_selector.py
   CBCTCorrectionLib/panels/widgets.py
   CBCTCorrectionLib/process/__init__.py
   CBCTCorrectionLib/process/child.py
   CBCTCorrectionLib/process/commands.py
+  CBCTCorrectionLib/process/export.py
   CBCTCorrectionLib/process/job.py
   CBCTCorrectionLib/process/output.py
   CBCTCorrectionLib/process/report.py
   CBCTCorrectionLib/requirements.py
   CBCTCorrectionLib/scene/__init__.py
   CBCTCorrectionLib/scene/alignment.py
+  CBCTCorrectionLib/scene/dicom.py
   CBCTCorrectionLib/scene/hierarchy.py
   CBCTCorrectionLib/scene/measure_outputs.py
   CBCTCorrectionLib/scene/measure_settings.py
@@ -43,6 +47,7 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/scene/world.py
   CBCTCorrectionLib/selftest/__init__.py
   CBCTCorrectionLib/selftest/correct.py
+  CBCTCorrectionLib/selftest/export.py
   CBCTCorrectionLib/selftest/measure.py
   CBCTCorrectionLib/selftest/support.py
   Scripts/headless.py
@@ -54,9 +59,16 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/anatomy/lattice.py
   cbct_correction/anatomy/masks.py
   cbct_correction/anatomy/registration.py
+  cbct_correction/batch/__init__.py
+  cbct_correction/batch/kinds.py
+  cbct_correction/batch/run.py
+  cbct_correction/batch/summary.py
+  cbct_correction/batch/survey.py
   cbct_correction/cli/__init__.py
+  cbct_correction/cli/batch.py
   cbct_correction/cli/correct.py
   cbct_correction/cli/demo.py
+  cbct_correction/cli/export.py
   cbct_correction/cli/main.py
   cbct_correction/cli/measure.py
   cbct_correction/cli/models.py
@@ -64,7 +76,9 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/cli/reporting.py
   cbct_correction/correction/__init__.py
   cbct_correction/correction/device.py
+  cbct_correction/correction/export.py
   cbct_correction/correction/intensity.py
+  cbct_correction/correction/scan_file.py
   cbct_correction/correction/tiler.py
   cbct_correction/correction/truncation.py
   cbct_correction/correction/workflow.py
@@ -85,6 +99,10 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/io/atomic.py
   cbct_correction/io/checks.py
   cbct_correction/io/dicom/__init__.py
+  cbct_correction/io/dicom/attributes.py
+  cbct_correction/io/dicom/companions.py
+  cbct_correction/io/dicom/copying.py
+  cbct_correction/io/dicom/ct_series.py
   cbct_correction/io/dicom/files.py
   cbct_correction/io/dicom/objects.py
   cbct_correction/io/dicom/pixels.py
@@ -95,6 +113,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/io/image_files.py
   cbct_correction/io/quiet.py
   cbct_correction/io/reading.py
+  cbct_correction/io/tables.py
   cbct_correction/io/transforms.py
   cbct_correction/io/writing.py
   cbct_correction/models/__init__.py

@@ -7,9 +7,10 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from cbct_correction import CorrectionOptions
 from cbct_correction.evaluation.table import Measurement
-from cbct_correction.options import DEFAULT_MODEL
+from cbct_correction.options import DEFAULT_MODEL, EquipmentOptions
 from cbct_correction.progress import Progress, silent
 from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob
+from CBCTCorrectionLib.process.export import ExportJob
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.settings import CorrectionSettings
 
@@ -31,6 +32,20 @@ class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
     ) -> slicer.vtkMRMLScalarVolumeNode:
         """Returns a new volume on the input's grid, under its transform and in its study."""
         return CorrectionJob(inputVolume, model, options or CorrectionOptions()).run(progress)
+
+    def export(
+        self,
+        corrected: slicer.vtkMRMLScalarVolumeNode,
+        folder: str | Path,
+        series: str = "",
+        equipment: EquipmentOptions | None = None,
+        allowTruncated: bool = False,
+        patientOnly: bool = False,
+        progress: Progress = silent,
+    ) -> str:
+        """Writes DICOM and says what. `series` is a UID in the DICOM database, for a scan not loaded from there."""
+        job = ExportJob(corrected, Path(folder), series, equipment or EquipmentOptions(), allowTruncated, patientOnly)
+        return job.run(progress)
 
     def loadSample(self, progress: Progress = silent) -> Sample:
         """Generates a phantom's CBCT and planning CT, and adds both to the scene."""

@@ -7,16 +7,17 @@ from typing import Any, Generic
 import qt
 from slicer.i18n import tr as _
 
+from cbct_correction.options import PLAIN_TEXT
 from CBCTCorrectionLib.scene.settings import AnyOptions
 
 _WORDS = {"hu": "(HU)", "mm": "(mm)", "me": "ME", "mae": "MAE", "roi": "ROI", "snu": "SNU"}
 
 
 class OptionsForm(Generic[AnyOptions]):
-    """A menu for each field with choices and a spin box for each with limits. Calls `onEdited` with the new options."""
+    """A menu, a line of text or a spin box for each field. Calls `onEdited` with the new options."""
 
     def __init__(self, defaults: AnyOptions, onEdited: Callable[[AnyOptions], None]) -> None:
-        self._shown = defaults
+        self.options = defaults
         self._onEdited = onEdited
         self.widget = qt.QWidget()
         layout = qt.QFormLayout(self.widget)
@@ -30,26 +31,35 @@ class OptionsForm(Generic[AnyOptions]):
         self.show(defaults)
 
     def show(self, options: AnyOptions) -> None:
-        self._shown = options
+        self.options = options
         for name, editor in self.editors.items():
             value = getattr(options, name)
             editor.blockSignals(True)
-            if isinstance(value, str):
+            if editor.inherits("QLineEdit"):
+                if (editor.text.strip() or editor.placeholderText) != value:  # Setting it would move the cursor.
+                    editor.setText(value)
+            elif isinstance(value, str):
                 editor.setCurrentText(value)
             else:
                 editor.setValue(value)
             editor.blockSignals(False)
 
     def _createEditor(self, entry: Field[Any]) -> qt.QWidget:
-        kind = type(getattr(self._shown, entry.name))
+        kind = type(getattr(self.options, entry.name))
 
         def edit(value: object) -> None:
-            self._onEdited(replace(self._shown, **{entry.name: kind(value)}))
+            self._onEdited(replace(self.options, **{entry.name: kind(value)}))
 
         if choices := entry.metadata["choices"]:
             editor = qt.QComboBox()
             editor.addItems(list(choices))
             editor.connect("currentTextChanged(QString)", edit)
+        elif kind is str:
+            editor = qt.QLineEdit()
+            editor.setPlaceholderText(entry.default)
+            editor.setMaxLength(entry.metadata["limits"][1])
+            editor.setValidator(qt.QRegularExpressionValidator(qt.QRegularExpression(f"[{PLAIN_TEXT}]*"), editor))
+            editor.connect("textEdited(QString)", lambda text: edit(text.strip() or entry.default))
         else:
             editor = qt.QDoubleSpinBox()
             editor.setRange(*entry.metadata["limits"])

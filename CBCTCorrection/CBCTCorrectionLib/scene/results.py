@@ -3,12 +3,16 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import slicer
 
+from cbct_correction.io.formats import image_extension
 from CBCTCorrectionLib.scene.hierarchy import placeBeside
 from CBCTCorrectionLib.scene.volumes import addVolume
+
+if TYPE_CHECKING:
+    from cbct_correction.provenance import Record
 
 _PREFIX = "CBCTCorrection."
 _INPUT_ROLE = "CBCTCorrectionInput"
@@ -25,23 +29,29 @@ class CorrectionRecord:
     notes: tuple[str, ...]
     inputOffsetHu: int = 0
     """1000 if the scan was stored as HU + 1000."""
+    checksums: tuple[str, str] = ("", "")
+    """Of the scan's voxels and of its own, by which an export knows them again."""
 
     @classmethod
     def fromResult(cls, result: dict[str, Any]) -> Self:
         """From the result event of the `correct` command."""
-        notes, offsetHu = tuple(result["notes"]), result["input_offset_hu"]
-        return cls(result["model"], result["model_sha256"], result["device"], result["truncated"], notes, offsetHu)
+        model, sha256, device, truncated = (result[key] for key in ("model", "model_sha256", "device", "truncated"))
+        notes, checksums = tuple(result["notes"]), tuple(result["checksums"])
+        return cls(model, sha256, device, truncated, notes, result["input_offset_hu"], checksums)
 
     @classmethod
     def of(cls, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Self | None:
         """None unless `volume` is the result of a correction."""
         if volume is None or volume.GetAttribute(_PREFIX + "Model") is None:
             return None
-        model, sha256, device, truncated, notes, offsetHu = (
+        model, sha256, device, truncated, notes, offsetHu, checksums = (
             volume.GetAttribute(_PREFIX + name) or ""
-            for name in ("Model", "ModelSHA256", "Device", "Truncated", "Notes", "InputOffsetHU")
+            for name in ("Model", "ModelSHA256", "Device", "Truncated", "Notes", "InputOffsetHU", "Checksums")
         )
-        return cls(model, sha256, device, truncated == "true", tuple(json.loads(notes or "[]")), int(offsetHu or 0))
+        sentences = tuple(json.loads(notes or "[]"))
+        return cls(
+            model, sha256, device, truncated == "true", sentences, int(offsetHu or 0), checksums.partition(" ")[::2]
+        )
 
     def storeOn(self, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
         volume.SetAttribute(_PREFIX + "Model", self.model)
@@ -50,6 +60,7 @@ class CorrectionRecord:
         volume.SetAttribute(_PREFIX + "Truncated", json.dumps(self.truncated))
         volume.SetAttribute(_PREFIX + "Notes", json.dumps(self.notes, ensure_ascii=False))
         volume.SetAttribute(_PREFIX + "InputOffsetHU", str(self.inputOffsetHu))
+        volume.SetAttribute(_PREFIX + "Checksums", " ".join(self.checksums))
 
 
 def addCorrectedVolume(
@@ -63,6 +74,18 @@ def addCorrectedVolume(
     record.storeOn(volume)
     placeBeside(volume, inputVolume)
     return volume
+
+
+def provenanceOf(volume: slicer.vtkMRMLScalarVolumeNode | None) -> "Record | None":
+    """The engine's record of a volume that was corrected here, or loaded from a file that the command line wrote."""
+    if volume is None:
+        return None
+    from cbct_correction.provenance import Record  # It imports SimpleITK, which would slow Slicer's start.
+
+    if own := CorrectionRecord.of(volume):
+        return Record(own.model, own.modelSha256, own.truncated, *own.checksums)
+    file = Path(volume.GetStorageNode().GetFileName() or "") if volume.GetStorageNode() else Path()
+    return Record.of_file(file) if image_extension(file) else None
 
 
 def inputOf(corrected: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLScalarVolumeNode | None:

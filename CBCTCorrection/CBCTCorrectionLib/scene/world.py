@@ -7,8 +7,7 @@ import vtk
 
 from cbct_correction import CBCTError
 from cbct_correction.anatomy.lattice import RAS_TO_LPS, Lattice
-from cbct_correction.provenance import record_model
-from CBCTCorrectionLib.scene.results import CorrectionRecord
+from CBCTCorrectionLib.scene.results import provenanceOf
 from CBCTCorrectionLib.scene.volumes import toWorld
 
 
@@ -30,7 +29,7 @@ def worldImage(volume: slicer.vtkMRMLScalarVolumeNode) -> sitk.Image:
     """A copy. Only a transform that is not linear makes it a resampled one."""
     if volume.GetImageData() is None or volume.GetImageData().GetNumberOfPoints() == 0:
         raise CBCTError(f"'{volume.GetName()}' is empty.")
-    record, matrix = CorrectionRecord.of(volume), _matrixToWorld(volume)
+    record, matrix = provenanceOf(volume), _matrixToWorld(volume)
     if matrix is None:
         hardened = volume.CreateNodeInstance()
         hardened.UnRegister(None)
@@ -42,7 +41,7 @@ def worldImage(volume: slicer.vtkMRMLScalarVolumeNode) -> sitk.Image:
     voxels = slicer.util.arrayFromVolume(volume)
     image = Lattice(voxels.shape, RAS_TO_LPS @ matrix @ slicer.util.arrayFromVTKMatrix(ijkToRas)).image(voxels)
     if record:
-        record_model(image, record.model, record.modelSha256)
+        record.store_on(image)
     return image
 
 
