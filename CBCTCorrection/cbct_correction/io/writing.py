@@ -7,12 +7,11 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.atomic import replacing
+from cbct_correction.io.atomic import check_writable_beside, replacing
 from cbct_correction.io.checks import check_header
 from cbct_correction.io.formats import EXTENSIONS, IMAGE_IO, detached_data, image_extension
 from cbct_correction.io.image_files import read_image_file
@@ -26,7 +25,18 @@ _META_TEXT_LIMIT = 255
 def check_output(output: Path, inputs: Sequence[Path]) -> None:
     """Raise `CBCTError` if `write_volume` could not write `output`, or would overwrite one of `inputs`."""
     output = Path(output).expanduser()
-    targets = [output, output.with_suffix(".raw")] if _extension(output) in _DETACHED else [output]
+    _check_targets([output, output.with_suffix(".raw")] if _extension(output) in _DETACHED else [output], inputs)
+
+
+def check_document(output: Path, suffix: str, inputs: Sequence[Path]) -> None:
+    """The same for a report or a table. Demanding its `suffix` keeps a slip from replacing some other scan."""
+    if output.suffix.lower() != suffix:
+        raise CBCTError(f"Cannot write '{output}': the name must end in {suffix}.")
+    _check_targets([output], inputs)
+
+
+def _check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
+    output = targets[0]
     try:
         # Resolved, because new/../scan.nrrd exists only once new/ has been created.
         for target in filter(Path.exists, (Path(os.path.realpath(target)) for target in targets)):
@@ -36,8 +46,7 @@ def check_output(output: Path, inputs: Sequence[Path]) -> None:
                 raise CBCTError(f"Cannot write '{output}': a folder or device has that name.")
             if not os.access(target, os.W_OK):
                 raise CBCTError(f"Cannot write '{output}': the file is read-only.")
-        # Only trying tells the truth on read-only mounts and network drives.
-        TemporaryFile(dir=next(filter(os.path.lexists, output.absolute().parents), output.parent)).close()
+        check_writable_beside(output)
     except OSError as error:
         raise CBCTError(f"Cannot write '{output}': {error.strerror}.") from error
 
