@@ -28,6 +28,12 @@ HEADLESS = (
 TIMEOUT_S = 900
 
 
+@pytest.fixture(autouse=True)
+def outside_the_repository(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> None:
+    """With no DICOM database set, Slicer makes one in the working folder."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("working"))
+
+
 def run_slicer(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
     command = [str(SLICER), "--no-splash", *map(str, arguments)]
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
