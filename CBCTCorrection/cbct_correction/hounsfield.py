@@ -65,6 +65,11 @@ def _check_for_body(hu: np.ndarray) -> None:
         raise CBCTError(f"The image is empty: it holds nothing denser than {_FAINTEST_BODY_HU} HU.")
     if typical > 850:
         raise CBCTError(f"The image's values are not Hounsfield units: its tissue would be at {typical:.0f} HU.")
+    sample = hu[:, ::4, ::4]
+    scanned = sample[sample > AIR_HU]
+    # Shading can darken HU + 1000 enough to pass for bone. In HU, the skin and the fat are negative.
+    if scanned.min() >= 0 and (scanned > _FAINTEST_BODY_HU - AIR_HU).mean() > 0.2:
+        raise CBCTError("The image's values are not Hounsfield units: they look like HU + 1000 with negative padding.")
 
 
 def _typical_tissue(values: np.ndarray, faintest: float) -> float:

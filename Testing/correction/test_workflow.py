@@ -137,6 +137,7 @@ def test_a_correction_within_the_models_uncertainty_is_not_applied():
         (lambda hu: (hu + 1000) / 50_000, "not Hounsfield units"),
         (lambda hu: ((hu + 1000) / 10).clip(0, 255).astype(np.uint8), "not Hounsfield units"),
         (lambda hu: hu + 960, "not Hounsfield units"),
+        (lambda hu: np.where(hu > -1000, 0.8 * (hu + 1000), -3024), "negative padding"),
         (lambda hu: (hu + 1000) * 20, "not Hounsfield units"),
         (lambda hu: np.where(hu > -500, -900, -3024), "empty"),
         (lambda hu: hu * 0, "empty"),

@@ -108,6 +108,18 @@ def test_an_absurd_header_is_refused(size, spacing, cause, extension, tmp_path, 
     assert any(word in message for word in cause.split("|"))
 
 
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("scan.nrrd", b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nencoding: raw\n\n"),
+        ("scan.mha", b"NDims = 3\nDimSize = 2 2 2\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n"),
+    ],
+)
+def test_a_header_without_a_spacing_is_not_taken_for_1_mm(name, header, tmp_path, refusal):
+    (tmp_path / name).write_bytes(header + bytes(range(8)))
+    assert "no voxel spacing" in refusal(tmp_path / name)
+
+
 @pytest.mark.parametrize("spacing", [0, np.nan, np.inf])
 def test_a_nifti_with_no_usable_spacing_is_refused(image, spacing, tmp_path, refusal):
     path = written(image, tmp_path / "scan.nii")

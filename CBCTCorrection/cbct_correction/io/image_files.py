@@ -94,8 +94,10 @@ def _nifti_spacing(path: Path) -> tuple[float, ...]:
 
 
 def _check_text_format(path: Path, data: Path | None, expected_bytes: int) -> None:
-    """What ITK lets pass: an NRRD's unknown spacing or wrong checksum, and a MetaImage's missing voxels."""
+    """What ITK lets pass: an unknown spacing, an NRRD's wrong checksum, and a MetaImage's missing voxels."""
     fields, header_bytes = text_header(path)
+    if not fields.keys() & {"spacings", "spacedirections", "elementspacing", "elementsize"}:
+        raise CBCTError("The header states no voxel spacing.")
     if fields.get("dimension") == "3" and "nan" in fields.get("spacings", "").lower():
         raise CBCTError("The image's voxel spacing is not a number.")
     if not data and fields.get("datafile", fields.get("elementdatafile", "LOCAL")).upper() != "LOCAL":

@@ -13,8 +13,8 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.dicom.files import DicomFile, DicomStore
 from cbct_correction.io.dicom.series import cut_file_error
 from cbct_correction.io.dicom.slices import DicomSlice
+from cbct_correction.units import AIR_HU
 
-_AIR_HU = -1000
 _LAYOUT = ("Rows", "Columns", "NumberOfFrames", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
 
 
@@ -47,7 +47,7 @@ def rescaled(stored: np.ndarray, piece: DicomSlice) -> np.ndarray:
     if (padding := piece.get("PixelPaddingValue")) is not None:
         # The cast mends a negative padding value that was written as unsigned.
         low, high = sorted(np.array([padding, piece.get("PixelPaddingRangeLimit", padding)]).astype(stored.dtype))
-        values[(stored >= low) & (stored <= high)] = _AIR_HU
+        values[(stored >= low) & (stored <= high)] = AIR_HU
     return values
 
 
