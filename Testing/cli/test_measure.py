@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from cbct_correction import load_model, measure
 from cbct_correction.cli.main import main
 from support.bodies import LATTICE, body, image, rigid, shaded
-from support.dicom import ct_slices, save
+from support.dicom import ct_slices, dataset, save
 from support.structures import registration, square, structure_set
 
 CT = body().astype(np.int16)
@@ -116,6 +116,19 @@ def test_a_dicom_registration_is_found_and_moves_the_ct_with_its_structures(tmp_
     assert as_json(capfd, "cbct --reference ct --transform cbct/reg")["images"][0]["mae"] == 0
 
 
+@pytest.mark.parametrize(("drawn_on", "x_mm"), [("1.8", 99), ("1.9", 69)])
+def test_in_a_shared_frame_of_reference_structures_stay_with_their_own_series(tmp_path, capfd, drawn_on, x_mm):
+    save_series(tmp_path / "cbct", "1.1", SeriesInstanceUID="1.8")
+    save_series(tmp_path / "ct", "1.1", (-30, 0, 0), SeriesInstanceUID="1.9")
+    structures = structure_set({"Fat": [square((x_mm, 0, z), 6) for z in (-1.5, 1.5)]}, "1.1")
+    study = dataset(RTReferencedSeriesSequence=[dataset(SeriesInstanceUID=drawn_on)])
+    structures.ReferencedFrameOfReferenceSequence = [dataset(RTReferencedStudySequence=[study])]
+    save([structures], tmp_path / "structures")
+    sitk.WriteTransform(sitk.TranslationTransform(3, (-30, 0, 0)), "to_ct.tfm")
+    (found,) = as_json(capfd, "cbct --reference ct --transform to_ct.tfm --rois structures")["images"]
+    assert found["rois"]["Fat"]["mean"] == -100
+
+
 def test_another_patients_ct_is_refused(tmp_path, capfd):
     save_series(tmp_path / "cbct", "1.1", PatientID="Patient-A")
     save_series(tmp_path / "ct", "1.1", PatientID="Patient-B")
@@ -123,6 +136,7 @@ def test_another_patients_ct_is_refused(tmp_path, capfd):
     message = capfd.readouterr().err
     assert "different patient IDs" in message
     assert "Patient-" not in message
+    assert main(["measure", "cbct", "ct"]) == 1
     assert as_json(capfd, "cbct --reference ct --same-patient")["images"][0]["mae"] == 0
 
 

@@ -42,6 +42,12 @@ def test_volumes_are_compared_by_position_where_both_exist(orientation):
     assert result["tissues", "fat", "mae"] == pytest.approx([25], abs=0.01)
 
 
+def test_a_shorter_image_that_narrows_the_comparison_is_noted():
+    assert measure([image(CT), image(CT)], image(CT)).notes == []
+    (note,) = measure([image(CT), image(CT)[:, :, 6:18]], image(CT)).notes
+    assert "of the mask is covered by every volume" in note
+
+
 def test_padding_and_hu_plus_1000_are_read_as_air():
     padded = np.where(np.hypot(X, Y) < 135, CT, -3024).astype(np.float32)
     result = measure([image(padded), image(CT + 1000)], image(CT), options=MeasureOptions(region="whole"))

@@ -137,7 +137,7 @@ def _add_measure(parser: argparse.ArgumentParser) -> None:
     add("--reference", metavar="CT", type=_path, help="The planning CT to compare with.")
     add("--register", action="store_true", help="Register the reference rigidly to the CBCT first.")
     add("--transform", metavar="FILE", type=_path, help="DICOM REG or ITK transform that aligns the reference.")
-    add("--same-patient", action="store_true", help="Accept a reference with another DICOM patient ID.")
+    add("--same-patient", action="store_true", help="Accept scans with different DICOM patient IDs.")
     add("--mask", metavar="FILE", help="Compare inside this, in place of --region.")
     add(
         "--rois",

@@ -1,5 +1,6 @@
 import json
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from cbct_correction.cli.reporting import Reporter
@@ -22,6 +23,8 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     reporter.progress(0, "Reading the scans")
     volumes = [read_volume(path, arguments.series if not n else None) for n, path in enumerate(arguments.images)]
     reference = read_volume(arguments.reference, arguments.reference_series) if arguments.reference else None
+    if len({_tag(volume, "PatientID") for volume in (*volumes, reference)} - {""}) > 1 and not arguments.same_patient:
+        raise CBCTError("The scans have different patient IDs. If that is meant, add --same-patient.")
     images = {name: volume.image for name, volume in zip(_names(arguments), volumes, strict=True)}
     frames, notes = _frames(arguments, volumes[0], reference)
     try:
@@ -53,7 +56,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     if arguments.csv:
         table.write_csv(arguments.csv)
     text = json.dumps(table.as_dict(), allow_nan=False) if arguments.json else _as_text(table)
-    reporter.result(text, notes=table.notes, report=arguments.report)
+    reporter.result(text, notes=table.notes, onto_scan=measured.onto_scan.tolist())
 
 
 def _check_outputs(arguments: Namespace) -> None:
@@ -74,22 +77,22 @@ def _names(arguments: Namespace) -> list[str]:
     return distinct(arguments.name or (names if len(set(names)) == len(names) else map(str, paths)))
 
 
-def _frames(arguments: Namespace, scan: Volume, reference: Volume | None) -> tuple[Frames, list[str]]:
-    def tags(keyword: str) -> list[str]:
-        return [str(one.source[0].get(keyword, "")) if one and one.source else "" for one in (scan, reference)]
+def _tag(volume: Volume | None, keyword: str) -> str:
+    return str(volume.source[0].get(keyword, "")) if volume and volume.source else ""
 
-    (scan_uid, reference_uid), patients = tags("FrameOfReferenceUID"), tags("PatientID")
-    if all(patients) and patients[0] != patients[1] and not arguments.same_patient:
-        raise CBCTError("The scan and the reference have different patient IDs. If that is meant, add --same-patient.")
+
+def _frames(arguments: Namespace, scan: Volume, reference: Volume | None) -> tuple[Frames, list[str]]:
+    scan_uid, reference_uid = (_tag(volume, "FrameOfReferenceUID") for volume in (scan, reference))
+    frames = Frames(scan_uid, reference_uid, scan_series=_tag(scan, "SeriesInstanceUID"))
     matrix = None
     if arguments.transform:
         matrix = read_transform(arguments.transform, scan_uid, reference_uid)
     elif scan_uid and reference_uid and scan_uid != reference_uid:
         matrix = find_registration([arguments.images[0], arguments.reference], scan_uid, reference_uid)
     if matrix is None:
-        return Frames(scan_uid, reference_uid), []
+        return frames, []
     source = f"'{arguments.transform.name}'" if arguments.transform else "the DICOM registration found with the scans"
-    return Frames(scan_uid, reference_uid, onto_scan=matrix), [f"The reference was moved by {source}."]
+    return replace(frames, onto_scan=matrix), [f"The reference was moved by {source}."]
 
 
 def _as_text(table: Measurement) -> str:

@@ -66,7 +66,10 @@ class Study:
         self.volumes = [self._resampled(scan, index not in self.unscored) for index, scan in enumerate(self.scans)]
         self.reference_hu = self._resampled(reference, True) if reference else None
         self._all_covered = self._covered[self.field].all()
-        self.mask = (self.body if chosen is None else chosen[box]) & self._covered
+        wanted = self.body if chosen is None else chosen[box]
+        self.mask = wanted & self._covered
+        if (share := np.count_nonzero(self.mask) / (np.count_nonzero(wanted) or 1)) < 0.95 and self.mask.any():
+            self.notes.append(f"Only {share:.0%} of the mask is covered by every volume, and only that was compared.")
         if self.options.gas == "exclude" and self.reference_hu is not None:
             self.mask &= ~mismatched_gas(self.volumes[0], self.reference_hu, self.lattice.spacing_mm)
         if reference and not self.mask.any():

@@ -31,6 +31,8 @@ class Measured:
     rois: list[Roi]
     line_mm: np.ndarray | None
     table: Measurement
+    onto_scan: np.ndarray
+    """The matrix by which the reference was moved."""
 
 
 def measure(
@@ -99,7 +101,8 @@ def run_measurement(
     if auto_rois:
         regions += study.automatic_rois()
     table = tabulate(study, {roi: study.statistics(roi) for roi in regions}, cnr, tolerances or Tolerances())
-    return Measured(study, regions, next((one.line_mm for one in found if one.line_mm is not None), None), table)
+    line_mm = next((one.line_mm for one in found if one.line_mm is not None), None)
+    return Measured(study, regions, line_mm, table, frames.onto_scan)
 
 
 def _markups(source: RoiSource, scan: Scan, options: MeasureOptions, frames: Frames) -> Markups:

@@ -26,8 +26,12 @@ class Frames:
     reference: Lattice | None = None
     """As it was before it was moved."""
     onto_scan: np.ndarray = field(default_factory=lambda: np.eye(4))
+    scan_series: str = ""
 
-    def by_uid(self, roi: Roi, uid: str) -> Roi:
+    def by_uid(self, roi: Roi, uid: str, drawn_on: set[str]) -> Roi:
+        """The two can share a frame of reference, so the series that it was `drawn_on` come first."""
+        if self.scan_series in drawn_on:
+            return roi
         if uid and uid == self.reference_uid:
             return roi.moved(self.onto_scan)
         if uid and self.scan_uid and uid != self.scan_uid:
@@ -81,7 +85,7 @@ def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
         return Markups(parse_template(content).placed_on(scan))
 
     from cbct_correction.io.dicom.files import damage_as_error
-    from cbct_correction.io.dicom.objects import read_objects
+    from cbct_correction.io.dicom.objects import read_objects, referenced_series
     from cbct_correction.rois.rtstruct import structure_rois
 
     with damage_as_error("structure set"):
@@ -91,4 +95,5 @@ def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
         if not found:
             raise CBCTError("It is not a markups file, point list, template, segmentation, label map or RTSTRUCT.")
         structures = structure_rois(found[0], size_mm, scan.lattice.spacing_mm[0])
-    return Markups([frames.by_uid(roi, uid) for roi, uid in structures])
+        drawn_on = referenced_series(found[0])
+    return Markups([frames.by_uid(roi, uid, drawn_on) for roi, uid in structures])

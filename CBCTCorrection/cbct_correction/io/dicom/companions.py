@@ -10,6 +10,7 @@ from pydicom.dataelem import RawDataElement
 from cbct_correction.io.dicom.attributes import add_empty, begin_series, dataset, is_ours, reference, save
 from cbct_correction.io.dicom.copying import Successors, copied
 from cbct_correction.io.dicom.files import DicomStore
+from cbct_correction.io.dicom.objects import referenced_series
 from cbct_correction.io.dicom.series import cut_file_error, storage_class
 from cbct_correction.io.dicom.slices import DicomSlice
 from cbct_correction.options import EquipmentOptions
@@ -44,9 +45,7 @@ def examine(companion: Dataset) -> tuple[set[str], bool]:
 
 def _targets(companion: Dataset) -> set[str]:
     """Scans can share a frame of reference, so that counts only where no images are named."""
-    frames = companion.get("ReferencedFrameOfReferenceSequence") or []
-    studies = [study for frame in frames for study in frame.get("RTReferencedStudySequence") or []]
-    found = [item.get("SeriesInstanceUID") for study in studies for item in study.get("RTReferencedSeriesSequence", [])]
+    found = list(referenced_series(companion))
     if not found:
         found = [roi.get("ReferencedFrameOfReferenceUID") for roi in companion.get("StructureSetROISequence") or []]
     matches = companion.get("RegistrationSequence") or companion.get("DeformableRegistrationSequence") or []

@@ -27,3 +27,11 @@ def registered_frames(registration: Dataset) -> dict[str, np.ndarray]:
         if uid := item.get("FrameOfReferenceUID"):
             frames[str(uid)] = reduce(np.matmul, reversed(steps))  # the first is applied first
     return frames
+
+
+def referenced_series(structures: Dataset) -> set[str]:
+    """The UIDs of the series that a structure set was drawn on."""
+    frames = structures.get("ReferencedFrameOfReferenceSequence") or []
+    studies = (study for frame in frames for study in frame.get("RTReferencedStudySequence") or [])
+    series = (item for study in studies for item in study.get("RTReferencedSeriesSequence") or [])
+    return {str(uid) for item in series if (uid := item.get("SeriesInstanceUID"))}
