@@ -27,8 +27,8 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/process/commands.py
   CBCTCorrectionLib/process/export.py
   CBCTCorrectionLib/process/job.py
+  CBCTCorrectionLib/process/measure.py
   CBCTCorrectionLib/process/output.py
-  CBCTCorrectionLib/process/report.py
   CBCTCorrectionLib/requirements.py
   CBCTCorrectionLib/scene/__init__.py
   CBCTCorrectionLib/scene/alignment.py

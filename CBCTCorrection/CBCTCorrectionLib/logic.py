@@ -11,6 +11,7 @@ from cbct_correction.options import DEFAULT_MODEL, EquipmentOptions
 from cbct_correction.progress import Progress, silent
 from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob
 from CBCTCorrectionLib.process.export import ExportJob
+from CBCTCorrectionLib.scene.dicom import openDatabase
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.settings import CorrectionSettings
 
@@ -60,12 +61,13 @@ class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
         return MeasureSettings(self.getParameterNode())
 
     def measure(self) -> Measurement:
-        from CBCTCorrectionLib.scene.measuring import LiveRois, Session
+        from CBCTCorrectionLib.scene.measuring import LiveRois, Session, pairUp
 
         settings = self.measureSettings()
+        pairUp(settings, openDatabase())
         return Session(settings).table(settings, [roi for _node, _key, roi in LiveRois().of(settings)])
 
     def saveReport(self, path: str | Path, progress: Progress = silent) -> Path:
-        from CBCTCorrectionLib.process.report import ReportJob
+        from CBCTCorrectionLib.process.measure import ReportJob
 
         return ReportJob(self.measureSettings(), Path(path)).run(progress)

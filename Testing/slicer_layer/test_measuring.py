@@ -5,13 +5,15 @@ import pytest
 import slicer
 import vtk
 
-from cbct_correction import Roi
+from cbct_correction import CBCTError, Roi
 from cbct_correction.anatomy.lattice import RAS_TO_LPS, Scan, transformed
+from cbct_correction.anatomy.registration import register_rigid
 from cbct_correction.io.transforms import read_transform
 from cbct_correction.rois.reading import read_rois
-from CBCTCorrectionLib.scene.alignment import registerReference
+from CBCTCorrectionLib.scene.alignment import moveOnto
+from CBCTCorrectionLib.scene.hierarchy import placeInNewStudy
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
-from CBCTCorrectionLib.scene.measuring import Session, contrastsOf, fingerprint
+from CBCTCorrectionLib.scene.measuring import Session, checkPatient, contrastsOf, fingerprint
 from CBCTCorrectionLib.scene.rois import addRois, roisOf, setProperties
 from CBCTCorrectionLib.scene.world import lpsToWorld, rasMatrix, worldImage
 from support.bodies import LATTICE, X, Y, Z, ball, body, rigid, scan, shaded, voxels_of
@@ -127,7 +129,7 @@ def test_registering_moves_only_the_ct_and_what_was_drawn_on_it(scene):
     shared = put_under(cbct, pose := rigid((0, 0, 8), (0, 50, 0)))
     for node in (ct, drawn):
         node.SetAndObserveTransformNodeID(shared.GetID())
-    registerReference(cbct, ct)
+    moveOnto(cbct, ct, register_rigid(Scan.of(worldImage(cbct)), Scan.of(worldImage(ct))), "registered")
     assert lpsToWorld(cbct) == pytest.approx(pose)
     for node in (ct, drawn):
         assert transformed(lpsToWorld(node), np.array([25, 0, 0])) == pytest.approx((0, 50, 0), abs=1)
@@ -138,3 +140,15 @@ def test_a_foreground_alone_is_set_against_each_other_tissue(scene):
     settings.contrast = ("CTV", "deleted")
     rois = [Roi.box(name, (0, 0, 0), 5) for name in ("CTV", "Fat 1", "Fat 2", "Rectum")]
     assert contrastsOf(settings, rois) == [("CTV", "fat"), ("CTV", "Rectum")]
+
+
+def test_patients_are_told_apart_in_a_scene_without_its_database(scene):
+    settings = MeasureSettings(scene.AddNewNodeByClass("vtkMRMLScriptedModuleNode"))
+    hierarchy = scene.GetSubjectHierarchyNode()
+    for role in ("CBCT", "Reference"):
+        checkPatient(settings, None)
+        settings[role] = add_volume(scene, body())
+        placeInNewStudy([settings[role]], f"Patient of the {role}", "Study")
+        hierarchy.SetItemAttribute(hierarchy.GetItemByName(f"Patient of the {role}"), "DICOM.PatientID", role)
+    with pytest.raises(CBCTError, match="different patient IDs"):
+        checkPatient(settings, None)

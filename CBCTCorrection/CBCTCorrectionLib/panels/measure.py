@@ -130,6 +130,7 @@ class MeasurePanel(Panel):
         for role, selector in ui.selectors.items():
             selector.setCurrentNode(settings[role])
         ui.roiPicker.setCurrentNode(None)
+        ui.samePatient.setChecked(settings.samePatient)
         ui.optionsForm.show(settings.options)
         ui.tolerancesForm.show(settings.tolerances)
         lines, notes = storedTable(settings)

@@ -14,9 +14,9 @@ from cbct_correction.rois.roi import Roi
 from cbct_correction.rois.template import write_template
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.scene import measure_outputs as outputs
-from CBCTCorrectionLib.scene.alignment import applyStoredRegistration, registerReference
+from CBCTCorrectionLib.scene.dicom import openDatabase
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
-from CBCTCorrectionLib.scene.measuring import LiveRois, Session, addToRois, fingerprint, loadRois
+from CBCTCorrectionLib.scene.measuring import LiveRois, Session, addToRois, fingerprint, loadRois, pairUp
 from CBCTCorrectionLib.scene.views import jumpTo
 from CBCTCorrectionLib.scene.world import lpsToWorld
 
@@ -55,11 +55,6 @@ class MeasureActions:
             outputs.storeProfile(self.settings, session)
         return measurement
 
-    def register(self) -> None:
-        with slicer.util.WaitCursor():
-            registerReference(self.settings["CBCT"], self.settings["Reference"])
-        self.measure()
-
     def addRoi(self) -> None:
         """In the middle of the red view."""
         centre = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed").GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))[:3]
@@ -75,7 +70,7 @@ class MeasureActions:
 
     def loadRois(self, nameOrFile: str | Path) -> None:
         self._currentSession()  # Structures of the CT can be placed only once that is aligned.
-        loadRois(self.settings, nameOrFile, slicer.dicomDatabase)
+        loadRois(self.settings, nameOrFile, openDatabase())
         self.measure()
 
     def saveTemplate(self, path: Path) -> None:
@@ -115,10 +110,10 @@ class MeasureActions:
         settings = self.settings
         if settings.isFromNewerVersion:
             raise CBCTError(_("This scene's measurements were saved by a newer version of CBCT Correction."))
-        if self._session is None and settings["CBCT"] and settings["Reference"]:
-            applyStoredRegistration(settings["CBCT"], settings["Reference"], slicer.dicomDatabase)
         self.dropStaleResults()
         if self._session is None:
+            pairUp(settings, openDatabase())
+            self.dropStaleResults()  # That may have moved the reference.
             with slicer.util.WaitCursor():
                 self._session = Session(settings)
         return self._session

@@ -18,7 +18,7 @@ from CBCTCorrectionLib.panels.options_form import OptionsForm
 from CBCTCorrectionLib.panels.results_table import ResultsTable
 from CBCTCorrectionLib.panels.roi_list import RoiList
 from CBCTCorrectionLib.panels.widgets import askWhereToSave, button, nodeSelector, row
-from CBCTCorrectionLib.process.report import ReportJob
+from CBCTCorrectionLib.process.measure import RegisterJob, ReportJob
 from CBCTCorrectionLib.scene.rois import ROI_NODE_TYPES
 
 _VOLUME = ["vtkMRMLScalarVolumeNode"]
@@ -50,6 +50,8 @@ class MeasureWidgets:
         self.contrastMenus = (qt.QComboBox(), qt.QComboBox())
         for menu in self.contrastMenus:
             menu.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        self.samePatient = qt.QCheckBox(_("Same patient, although the IDs differ"))
+        self.samePatient.connect("clicked(bool)", lambda same: setattr(actions.settings, "samePatient", same))
         self.optionsForm = OptionsForm(MeasureOptions(), lambda new: setattr(actions.settings, "options", new))
         self.tolerancesForm = OptionsForm(Tolerances(), lambda new: setattr(actions.settings, "tolerances", new))
         self._createButtons()
@@ -65,7 +67,7 @@ class MeasureWidgets:
             name: button(text, toolTip, partial(self._attempt, action))
             for name, text, toolTip, action in (
                 ("measure", _("Measure"), _("Compare the volumes."), actions.measure),
-                ("register", _("Register"), _("Move the CT rigidly onto the CBCT."), actions.register),
+                ("register", _("Register"), _("Move the CT rigidly onto the CBCT."), self._register),
                 ("new", _("New"), _("Add a cube in the middle of the red view."), actions.addRoi),
                 ("automatic", _("Automatic"), _("Place cubes in uniform fat and muscle."), actions.addAutomaticRois),
                 ("remove", _("Remove"), _("Stop measuring the selected ROIs' nodes."), self._removeRois),
@@ -108,6 +110,7 @@ class MeasureWidgets:
         self.advanced = ctk.ctkCollapsibleButton()
         self.advanced.text = _("Options and tolerances")
         more = qt.QFormLayout(self.advanced)
+        more.addRow(self.samePatient)
         more.addRow(_("CNR of:"), self.contrastMenus[0])
         more.addRow(_("Against:"), self.contrastMenus[1])
         more.addRow(_("Profile line:"), self.selectors["Line"])
@@ -119,15 +122,17 @@ class MeasureWidgets:
         self.widget = qt.QWidget()
         layout = qt.QVBoxLayout(self.widget)
         layout.addLayout(form)
-        for part in (self.roiList.widget, self.buttons["measure"], self.notice.widget):
+        for part in (self.roiList.widget, self.buttons["measure"], self.jobView.widget, self.notice.widget):
             layout.addWidget(part)
         layout.addWidget(self.results.widget, 1)
         layout.addWidget(self.footnotes.widget)
         for part in (self.notes.widget, buttons("histogram", "profile", "errorMap"), buttons("csv", "report")):
             layout.addWidget(part)
-        layout.addWidget(self.jobView.widget)
         layout.addWidget(self.advanced)
         layout.addStretch()
+
+    def _register(self) -> None:
+        self.jobView.start(RegisterJob(self._actions.settings), lambda _none: self._attempt(self._actions.measure))
 
     def _removeRois(self) -> None:
         settings, selected = self._actions.settings, self.roiList.selectedNodes()

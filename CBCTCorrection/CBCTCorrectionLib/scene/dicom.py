@@ -13,12 +13,34 @@ def openDatabase() -> Any:
     return database if database and database.isOpen else None
 
 
-def sourceSeriesOf(database: Any, corrected: slicer.vtkMRMLScalarVolumeNode) -> str:
-    """The UID of the series that the volume's scan was loaded from. Empty if there is none, or it is gone."""
-    scan = inputOf(corrected)
-    instances = (scan.GetAttribute("DICOM.instanceUIDs") or "").split() if scan else []
-    file = database.fileForInstance(instances[0]) if database and instances else ""
+def instanceOf(volume: slicer.vtkMRMLScalarVolumeNode | None) -> str:
+    """The UID of the first image that the volume was loaded from, if any."""
+    return ((volume and volume.GetAttribute("DICOM.instanceUIDs")) or "").partition(" ")[0]
+
+
+def seriesOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode | None) -> str:
+    """The UID of the series that the volume was loaded from. Empty if there is none, or it is gone."""
+    file = database.fileForInstance(instanceOf(volume)) if database and instanceOf(volume) else ""
     return database.seriesForFile(file) if file else ""
+
+
+def sourceSeriesOf(database: Any, corrected: slicer.vtkMRMLScalarVolumeNode) -> str:
+    return seriesOf(database, inputOf(corrected))
+
+
+def frameOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode | None) -> str:
+    """The frame of reference, where it is known."""
+    return database.instanceValue(instanceOf(volume), "0020,0052") if seriesOf(database, volume) else ""
+
+
+def patientIdOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+    """Empty if it is unknown. A scene that is opened without its database still has it in the subject hierarchy."""
+    scan = inputOf(volume) or volume
+    if seriesOf(database, scan):
+        return database.instanceValue(instanceOf(scan), "0010,0020").strip()
+    hierarchy = scan.GetScene().GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(scan)
+    return hierarchy.GetAttributeFromItemAncestor(item, "DICOM.PatientID") if item else ""
 
 
 def patientOf(database: Any, series: str) -> str:

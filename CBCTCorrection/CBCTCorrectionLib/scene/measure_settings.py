@@ -23,6 +23,8 @@ class MeasureSettings:
 
     def __setitem__(self, role: str, node: slicer.vtkMRMLNode | None) -> None:
         with slicer.util.NodeModify(self.node):
+            if role in VOLUME_ROLES and node is not self[role]:
+                self.samePatient = False
             self.node.SetNodeReferenceID(f"Measure{role}", node.GetID() if node else None)
             if not self.isFromNewerVersion:
                 self.node.SetParameter(_PREFIX + "FormatVersion", str(FORMAT_VERSION))
@@ -35,6 +37,15 @@ class MeasureSettings:
     def volumes(self) -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
         """Those that are chosen, by role."""
         return {role: volume for role in VOLUME_ROLES if (volume := self[role])}
+
+    @property
+    def samePatient(self) -> bool:
+        """The user's word that differing patient IDs are meant. It lapses when another volume is chosen."""
+        return bool(self.node.GetParameter(_PREFIX + "samePatient") == "True")
+
+    @samePatient.setter
+    def samePatient(self, same: bool) -> None:
+        self.node.SetParameter(_PREFIX + "samePatient", str(same))
 
     @property
     def roiNodes(self) -> list[slicer.vtkMRMLNode]:

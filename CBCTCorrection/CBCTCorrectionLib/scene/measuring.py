@@ -15,7 +15,8 @@ from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate
 from cbct_correction.rois.reading import Frames, read_rois
 from cbct_correction.rois.roi import Roi, distinct
-from CBCTCorrectionLib.scene.alignment import frameOf
+from CBCTCorrectionLib.scene.alignment import applyStoredRegistration
+from CBCTCorrectionLib.scene.dicom import frameOf, patientIdOf, seriesOf
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.rois import addRois, roisOf
 from CBCTCorrectionLib.scene.volumes import gridOf
@@ -24,12 +25,28 @@ from CBCTCorrectionLib.scene.world import lpsToWorld, worldImage
 
 def fingerprint(settings: MeasureSettings) -> Hashable:
     """Changes whenever the volumes would have to be compared again."""
-    parts: list[Hashable] = [settings.options]
-    for role, volume in settings.volumes.items():
-        voxels, above = volume.GetImageData(), volume.GetParentTransformNode()
-        placed = above and (above.GetID(), above.GetTransformToWorldMTime())
-        parts.append((role, volume.GetID(), voxels and voxels.GetMTime(), gridOf(volume), placed))
-    return tuple(parts)
+    return settings.options, settings.samePatient, *((role, stateOf(one)) for role, one in settings.volumes.items())
+
+
+def stateOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Hashable:
+    """Changes when the volume is edited or moved."""
+    voxels, above = volume.GetImageData(), volume.GetParentTransformNode()
+    placed = above and (above.GetID(), above.GetTransformToWorldMTime())
+    return volume.GetID(), voxels and voxels.GetMTime(), gridOf(volume), placed
+
+
+def checkPatient(settings: MeasureSettings, database: Any) -> None:
+    """Two patients can be alike enough to pass for aligned."""
+    patients = {patientIdOf(database, volume) for volume in settings.volumes.values()} - {""}
+    if len(patients) > 1 and not settings.samePatient:
+        raise CBCTError("The volumes have different patient IDs. If that is meant, tick Same patient in the options.")
+
+
+def pairUp(settings: MeasureSettings, database: Any) -> None:
+    """What DICOM says about the volumes, which comes before any comparison."""
+    checkPatient(settings, database)
+    if settings["CBCT"] and settings["Reference"]:
+        applyStoredRegistration(settings["CBCT"], settings["Reference"], database)
 
 
 def addToRois(settings: MeasureSettings, rois: list[Roi], name: str = "ROIs") -> list[slicer.vtkMRMLNode]:
@@ -45,7 +62,8 @@ def loadRois(settings: MeasureSettings, nameOrFile: str | Path, database: Any) -
     reference = settings["Reference"]
     toWorld, referenceToWorld = lpsToWorld(cbct), lpsToWorld(reference or cbct)
     toScan = np.linalg.inv(toWorld)
-    frames = Frames(frameOf(cbct, database), frameOf(reference, database), onto_scan=toScan @ referenceToWorld)
+    uids = frameOf(database, cbct), frameOf(database, reference)
+    frames = Frames(*uids, onto_scan=toScan @ referenceToWorld, scan_series=seriesOf(database, cbct))
     scan = Scan.of(worldImage(cbct))
     found = read_rois(nameOrFile, scan.moved(toScan), settings.options.roi_size_mm, frames)
     # On one lattice, or Slicer would save the segmentation at the finest spacing over the widest extent.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import slicer
 
+from cbct_correction import CBCTError
 from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.scene.results import CorrectionRecord
 from CBCTCorrectionLib.selftest.support import Mixin, moduleWidget, waitForEnd
@@ -49,28 +50,52 @@ class MeasurePanelTests(Mixin):
         self.assertIn("not aligned", panel.ui.notice.text)
         self.assertEqual(panel.ui.results.lines, [])
         panel.ui.buttons["register"].click()
+        ct.SetOrigin(np.add(ct.GetOrigin(), (1, 0, 0)))
+        waitForEnd(panel.ui.jobView)
+        self.assertIn("moved or edited", panel.ui.jobView.notice.text)
+        self.assertIsNone(ct.GetParentTransformNode())
+        ct.SetOrigin(np.add(ct.GetOrigin(), (-1, 0, 0)))
+        panel.update()
+        panel.ui.buttons["register"].click()
+        self.assertTrue(panel.ui.jobView.busy)
+        waitForEnd(panel.ui.jobView)
         self.assertEqual(panel.ui.notice.text, "")
         shift = slicer.util.arrayFromTransformMatrix(ct.GetParentTransformNode())[:3, 3]
         self.assertLess(np.linalg.norm(shift - (-22, 14, 0)), 1)
         self.assertTrue(_cells(panel, "MAE (HU)")[1].startswith("✓"))
 
-    def test_aDicomRegistrationInTheDatabaseIsApplied(self) -> None:
-        from DICOMLib import DICOMUtils
-
-        panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory()))
-        ct = panel.settings.volumes["Reference"]
-        ct.SetOrigin(np.add(ct.GetOrigin(), (30, 0, 0)))
-        step = {"FrameOfReferenceTransformationMatrix": [1, 0, 0, -30, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]}
-        item = {"FrameOfReferenceUID": "1.1", "MatrixRegistrationSequence": [{"MatrixSequence": [step]}]}
-        _saveDicom(folder, Modality="REG", FrameOfReferenceUID="1.2", RegistrationSequence=[item])
-        for volume, frame in ((panel.settings.volumes["CBCT"], "1.1"), (ct, "1.2")):
-            volume.SetAttribute("DICOM.instanceUIDs", _saveDicom(folder, Modality="CT", FrameOfReferenceUID=frame))
-        with DICOMUtils.TemporaryDICOMDatabase(str(folder / "database")) as database:
-            for path in folder.glob("*.dcm"):
-                database.insert(str(path), False, False)
-            panel.ui.buttons["measure"].click()
-        self.assertEqual(_cells(panel, "MAE (HU)")[1], "✓ 10.0")
+    def test_eachFractionGetsItsOwnDicomRegistration(self) -> None:
+        panel, folder = _panelWithVolumes(), self._openDatabase()
+        first, ct = panel.settings.volumes["CBCT"], panel.settings.volumes["Reference"]
+        second = slicer.modules.volumes.logic().CloneVolume(first, "Second fraction")
+        panel.settings["Corrected"] = None
+        for volume, frame, shiftMm in ((first, "1.1", 30), (second, "1.4", 27), (ct, "1.2", 0)):
+            volume.SetOrigin(np.add(volume.GetOrigin(), (-shiftMm, 0, 0)))
+            volume.SetAttribute("DICOM.instanceUIDs", _addDicom(folder, Modality="CT", FrameOfReferenceUID=frame))
+            step = {"FrameOfReferenceTransformationMatrix": [1, 0, 0, -shiftMm, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]}
+            item = {"FrameOfReferenceUID": frame, "MatrixRegistrationSequence": [{"MatrixSequence": [step]}]}
+            _addDicom(folder, Modality="REG", FrameOfReferenceUID="1.2", RegistrationSequence=[item])
+        self.assertEqual(moduleWidget().logic.measure()["mae"], [100])
         self.assertEqual(ct.GetParentTransformNode().GetName(), "Reference DICOM registration")
+        for scan in (second, first):
+            panel.ui.selectors["CBCT"].setCurrentNode(scan)
+            panel.ui.buttons["measure"].click()
+            self.assertEqual(_cells(panel, "MAE (HU)")[0], "✗ 100.0")
+
+    def test_anotherPatientsCtIsRefusedUnlessThatIsMeant(self) -> None:
+        panel, folder = _panelWithVolumes(), self._openDatabase()
+        for role in ("CBCT", "Reference"):
+            panel.settings.volumes[role].SetAttribute("DICOM.instanceUIDs", _addDicom(folder, PatientID=role))
+        for name, notice in (("measure", panel.ui.notice), ("register", panel.ui.jobView.notice)):
+            panel.ui.buttons[name].click()
+            self.assertIn("different patient IDs", notice.text)
+        self.assertRaisesRegex(CBCTError, "different patient IDs", moduleWidget().logic.measure)
+        panel.ui.samePatient.click()
+        panel.ui.buttons["measure"].click()
+        self.assertEqual(_cells(panel, "MAE (HU)")[1], "✓ 10.0")
+        panel.ui.selectors["Corrected"].setCurrentNode(None)
+        slicer.app.processEvents()
+        self.assertFalse(panel.ui.samePatient.checked)
 
     def test_roisPlotsAndResultsSurviveSavingTheScene(self) -> None:
         panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -131,6 +156,14 @@ class MeasurePanelTests(Mixin):
         panel.attempt(lambda: panel.actions.loadRois(folder / "mine.json"))
         self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)"), ["✗ -50.0", "✓ 60.0"])
 
+    def _openDatabase(self) -> Path:
+        """An empty one, until the test ends. Returns a folder for its files."""
+        from DICOMLib import DICOMUtils
+
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.enterContext(DICOMUtils.TemporaryDICOMDatabase(str(folder / "database")))
+        return folder
+
 
 def _panelWithVolumes() -> MeasurePanel:
     """Muscle in a coat of fat, with two balls of bone. The CBCT is 100 HU too low, and its correction 10 too high."""
@@ -166,8 +199,8 @@ def _cells(panel: MeasurePanel, label: str) -> list[str]:
     return [footnotes.get(text := table.item(row, n).text(), text) for n in range(1, table.columnCount)]
 
 
-def _saveDicom(folder: Path, **attributes: Any) -> str:
-    """Writes a header with no image, and returns its instance's UID."""
+def _addDicom(folder: Path, **attributes: Any) -> str:
+    """Puts a header with no image into the database, and returns its instance's UID."""
     import pydicom
 
     def dataset(entries: dict[str, Any]) -> pydicom.Dataset:
@@ -181,4 +214,5 @@ def _saveDicom(folder: Path, **attributes: Any) -> str:
     header.SOPClassUID, header.SOPInstanceUID, header.SeriesInstanceUID = pydicom.uid.RawDataStorage, uid, uid[:-1]
     header.is_little_endian, header.is_implicit_VR = True, True
     header.save_as(folder / f"{uid}.dcm", write_like_original=False)
+    slicer.dicomDatabase.insert(str(folder / f"{uid}.dcm"), False, False)
     return uid
