@@ -98,7 +98,7 @@ class BatchOptions(Options):
 
 @dataclass(frozen=True)
 class PretrainOptions(Options):
-    steps: int = option(22_000, "Number of updates.", limits=(1, 10_000_000))
+    steps: int = option(14_600, "Number of updates.", limits=(1, 10_000_000))
     batch_size: int = option(4, "Slabs in each update.", limits=(1, 256))
     seed: int = option(0, "Seed of the starting weights and of the simulation.", limits=(0, 2**32 - 1))
     workers: int = option(1, "Processes that simulate beside the training one.", limits=(0, 64))

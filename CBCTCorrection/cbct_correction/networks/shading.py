@@ -13,8 +13,8 @@ _LUNG, _SOFT = 0.25, 0.75
 class ShadingNet(nn.Module):
     """A residual U-Net from density [batch, 1, z, y, x] to the fields [batch, 2, z, y, x] of `render`.
 
-    Its 3D filters are split into one in plane and one across slices. It has no normalisation layers, because the
-    absolute level is how it tells a good scan from a bad one.
+    Its 3D filters are split into one in plane and one across slices. Its main path is not normalised, because
+    the absolute level is how it tells a good scan from a bad one.
     """
 
     def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128)) -> None:
@@ -24,11 +24,17 @@ class ShadingNet(nn.Module):
         self.encode = nn.ModuleList(_Block(width) for width in widths)
         self.down = nn.ModuleList(nn.Conv2d(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
         self.bottom = _Block(widths[-1])
-        self.context = nn.Sequential(nn.Linear(sum(widths), 128), nn.ReLU(), nn.Linear(128, sum(widths)))
+        self.context = nn.Sequential(
+            nn.Linear(sum(widths), 128),
+            nn.LayerNorm(128, elementwise_affine=False),
+            nn.ReLU(),
+            nn.Linear(128, sum(widths)),
+        )
         self.up = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(widths))
         self.decode = nn.ModuleList(_Block(width) for width in widths[:-1])
         self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
         with torch.no_grad():
+            self.context.get_parameter("3.weight").mul_(0.1)
             for name, layer in self.named_modules():
                 if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
                     # Every block, and the whole, starts by changing nothing.
@@ -85,8 +91,10 @@ class _Block(nn.Module):
         self.last = nn.Conv2d(width, width, 3, padding=1)
 
     def forward(self, x: Tensor, depth: int) -> Tensor:
-        mixed = self.across(_stacks(self.first(x).relu_(), depth)).relu_()
-        return x + self.last(mixed.permute(0, 2, 3, 1).reshape(len(x), *x.shape[2:], -1).permute(0, 3, 1, 2))
+        mixed = self.across(_stacks(self.first(x).relu_(), depth)).permute(0, 2, 3, 1)
+        # Without this normalisation every unit of the coarse levels dies early in training.
+        mixed = functional.layer_norm(mixed, mixed.shape[-1:]).relu_()
+        return x + self.last(mixed.reshape(len(x), *x.shape[2:], -1).permute(0, 3, 1, 2))
 
 
 def _stacks(slices: Tensor, depth: int) -> Tensor:

@@ -8,8 +8,8 @@ from cbct_correction.networks.shading import ShadingNet, smooth
 from cbct_correction.training.muon import Muon
 
 _LEARNING_RATE = 1.2e-3
-_WARM_UP, _COOL_DOWN = 0.005, 0.95
-_AIR_WEIGHT, _LESION_WEIGHT = 0.15, 4.0
+_WARM_UP, _COOL_DOWN = 0.01, 0.8
+_AIR_WEIGHT, _LESION_WEIGHT = 0.15, 5.0
 _GOOD_SCAN_WEIGHT = 0.5
 _UNEVENNESS_WEIGHT, _CURVATURE_WEIGHT = 1.0, 0.15
 

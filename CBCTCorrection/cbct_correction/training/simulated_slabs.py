@@ -30,10 +30,8 @@ class SimulatedSlabs(Dataset[dict[str, Tensor]]):
     def __init__(self, subjects: list[Subject], batch_size: int, multiple: int, seed: int) -> None:
         self._anatomies = [Anatomy(subject.path, VOXEL_MM) for subject in subjects]
         per_site = Counter(subject.site for subject in subjects)
-        # Between one share a subject and one share a site, and more for a longer scan.
-        shares = np.array(
-            [(a.extent_mm[0] / per_site[s.site]) ** 0.5 for s, a in zip(subjects, self._anatomies, strict=True)]
-        )
+        # Sites count equally, unless they have very few subjects.
+        shares = np.array([min(1, 3 / per_site[subject.site]) for subject in subjects])
         self._shares = shares / shares.sum()
         self._batch_size, self._multiple, self._seed = batch_size, multiple, seed
 
@@ -90,7 +88,7 @@ class SimulatedSlabs(Dataset[dict[str, Tensor]]):
         density = additions.vary_contrast(density, rng)
         if rng.random() < 0.2:
             density = additions.add_gas(density, grid, rng)
-        density, lesions = additions.add_lesions(density, grid, rng, int(rng.integers(4)))
+        density, lesions = additions.add_lesions(density, grid, rng, int(rng.integers(5)))
         if rng.random() < 0.15:
             density = additions.add_metal(density, grid, rng)
         if rng.random() < 0.2:
