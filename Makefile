@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CTS ?= ../shared/data/ct
 
-.PHONY: demo test format model accuracy benchmark benchmark-batch
+.PHONY: demo test format model accuracy benchmark benchmark-batch benchmark-training
 
 demo: .venv/runtime
 	$(BIN)/cbct-correction demo demo
@@ -29,6 +29,9 @@ benchmark: .venv/test
 
 benchmark-batch: .venv/test
 	PYTHONPATH=Testing $(BIN)/python -m benchmarks.batch $(ARGS)
+
+benchmark-training: .venv/test
+	PYTHONPATH=Testing $(BIN)/python -m benchmarks.training $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -17,9 +17,11 @@ from slicer.ScriptedLoadableModule import (
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.correct import CorrectPanel
 from CBCTCorrectionLib.panels.export import ExportPanel
+from CBCTCorrectionLib.panels.train import TrainPanel
 from CBCTCorrectionLib.selftest.correct import CorrectPanelTests
 from CBCTCorrectionLib.selftest.export import ExportPanelTests
 from CBCTCorrectionLib.selftest.measure import MeasurePanelTests
+from CBCTCorrectionLib.selftest.train import TrainPanelTests
 
 
 class CBCTCorrection(ScriptedLoadableModule):
@@ -44,12 +46,14 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
         self.logic = CBCTCorrectionLogic()
         self.correctPanel = CorrectPanel(self.logic)
         self.exportPanel = ExportPanel(self.logic)
-        self.panels: list[Any] = [self.correctPanel, self.exportPanel]
+        self.trainPanel = TrainPanel(self.logic)
+        self.panels: list[Any] = [self.correctPanel, self.exportPanel, self.trainPanel]
         self.tabs = qt.QTabWidget()
         self.tabs.addTab(self.correctPanel.widget, _("Correct"))
         self._measureTab = qt.QStackedWidget()
         self.tabs.addTab(self._measureTab, _("Measure"))
         self.tabs.addTab(self.exportPanel.widget, _("Export"))
+        self.tabs.addTab(self.trainPanel.widget, _("Train"))
         self.tabs.connect("currentChanged(int)", lambda index: self.enter())
         self.layout.addWidget(self.tabs)
 
@@ -63,14 +67,16 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
         return panel
 
     def enter(self) -> None:
-        getattr(self, ("correctPanel", "measurePanel", "exportPanel")[self.tabs.currentIndex]).enter()
+        getattr(self, ("correctPanel", "measurePanel", "exportPanel", "trainPanel")[self.tabs.currentIndex]).enter()
 
     def cleanup(self) -> None:
         for panel in self.panels:
             panel.cleanup()
 
 
-class CBCTCorrectionTest(CorrectPanelTests, MeasurePanelTests, ExportPanelTests, ScriptedLoadableModuleTest):
+class CBCTCorrectionTest(
+    CorrectPanelTests, MeasurePanelTests, ExportPanelTests, TrainPanelTests, ScriptedLoadableModuleTest
+):
     """Drives the real widgets, with one mixin for each panel. It closes the scene."""
 
     def runTest(self) -> None:

@@ -16,11 +16,13 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/panels/model_selector.py
   CBCTCorrectionLib/panels/notice.py
   CBCTCorrectionLib/panels/options_form.py
+  CBCTCorrectionLib/panels/pair_adder.py
   CBCTCorrectionLib/panels/panel.py
   CBCTCorrectionLib/panels/result_view.py
   CBCTCorrectionLib/panels/results_table.py
   CBCTCorrectionLib/panels/roi_list.py
   CBCTCorrectionLib/panels/series_selector.py
+  CBCTCorrectionLib/panels/train.py
   CBCTCorrectionLib/panels/widgets.py
   CBCTCorrectionLib/process/__init__.py
   CBCTCorrectionLib/process/child.py
@@ -29,14 +31,17 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/process/job.py
   CBCTCorrectionLib/process/measure.py
   CBCTCorrectionLib/process/output.py
+  CBCTCorrectionLib/process/train.py
   CBCTCorrectionLib/requirements.py
   CBCTCorrectionLib/scene/__init__.py
   CBCTCorrectionLib/scene/alignment.py
+  CBCTCorrectionLib/scene/curves.py
   CBCTCorrectionLib/scene/dicom.py
   CBCTCorrectionLib/scene/hierarchy.py
   CBCTCorrectionLib/scene/measure_outputs.py
   CBCTCorrectionLib/scene/measure_settings.py
   CBCTCorrectionLib/scene/measuring.py
+  CBCTCorrectionLib/scene/pairs.py
   CBCTCorrectionLib/scene/results.py
   CBCTCorrectionLib/scene/rois.py
   CBCTCorrectionLib/scene/settings.py
@@ -50,6 +55,8 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/selftest/export.py
   CBCTCorrectionLib/selftest/measure.py
   CBCTCorrectionLib/selftest/support.py
+  CBCTCorrectionLib/selftest/train.py
+  CBCTCorrectionLib/trained_models.py
   Scripts/headless.py
   cbct_correction/__init__.py
   cbct_correction/__main__.py
@@ -74,6 +81,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/cli/models.py
   cbct_correction/cli/pretrain.py
   cbct_correction/cli/reporting.py
+  cbct_correction/cli/train.py
   cbct_correction/correction/__init__.py
   cbct_correction/correction/device.py
   cbct_correction/correction/export.py
@@ -121,7 +129,10 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/models/catalog.py
   cbct_correction/models/model.py
   cbct_correction/networks/__init__.py
+  cbct_correction/networks/base.py
+  cbct_correction/networks/res_cycle_gan.py
   cbct_correction/networks/shading.py
+  cbct_correction/networks/unet.py
   cbct_correction/options.py
   cbct_correction/progress.py
   cbct_correction/provenance.py
@@ -149,13 +160,30 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/simulation/scan.py
   cbct_correction/simulation/shading.py
   cbct_correction/training/__init__.py
+  cbct_correction/training/best_model.py
+  cbct_correction/training/cases.py
   cbct_correction/training/checkpoint.py
+  cbct_correction/training/compound_loss.py
   cbct_correction/training/ct_library.py
+  cbct_correction/training/cycle_gan_recipe.py
+  cbct_correction/training/files.py
   cbct_correction/training/loop.py
   cbct_correction/training/muon.py
+  cbct_correction/training/pair.py
+  cbct_correction/training/patches.py
+  cbct_correction/training/plan.py
+  cbct_correction/training/precision.py
   cbct_correction/training/pretrain.py
+  cbct_correction/training/result.py
+  cbct_correction/training/run_folder.py
+  cbct_correction/training/settings_file.py
   cbct_correction/training/shading_recipe.py
   cbct_correction/training/simulated_slabs.py
+  cbct_correction/training/store.py
+  cbct_correction/training/team.py
+  cbct_correction/training/unet_recipe.py
+  cbct_correction/training/validation.py
+  cbct_correction/training/workflow.py
   cbct_correction/units.py
   )
 

@@ -5,15 +5,18 @@ from pathlib import Path
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from cbct_correction import CorrectionOptions
+from cbct_correction import CorrectionOptions, TrainOptions
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.options import DEFAULT_MODEL, EquipmentOptions
 from cbct_correction.progress import Progress, silent
+from cbct_correction.training.result import TrainingResult
 from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob
 from CBCTCorrectionLib.process.export import ExportJob
+from CBCTCorrectionLib.process.train import TrainJob
 from CBCTCorrectionLib.scene.dicom import openDatabase
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.settings import CorrectionSettings
+from CBCTCorrectionLib.trained_models import rememberModel
 
 
 class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
@@ -47,6 +50,27 @@ class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
         """Writes DICOM and says what. `series` is a UID in the DICOM database, for a scan not loaded from there."""
         job = ExportJob(corrected, Path(folder), series, equipment or EquipmentOptions(), allowTruncated, patientOnly)
         return job.run(progress)
+
+    def addPair(
+        self, pairs: str | Path, cbct: slicer.vtkMRMLScalarVolumeNode, ct: slicer.vtkMRMLScalarVolumeNode, patient: str
+    ) -> Path:
+        """Writes two aligned volumes into a folder of pairs. `patient` is a key that one patient's pairs share."""
+        from CBCTCorrectionLib.scene.pairs import addPair
+
+        return addPair(Path(pairs).expanduser(), cbct, ct, patient)
+
+    def train(
+        self,
+        pairs: str | Path,
+        run: str | Path,
+        options: TrainOptions | None = None,
+        start: str | Path | None = None,
+        progress: Progress = silent,
+    ) -> TrainingResult:
+        """As `cbct_correction.train`. The Correct panel then offers the model."""
+        result = TrainJob(Path(pairs), Path(run), options or TrainOptions(), start).run(progress)
+        rememberModel(result.model)
+        return result
 
     def loadSample(self, progress: Progress = silent) -> Sample:
         """Generates a phantom's CBCT and planning CT, and adds both to the scene."""

@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 REPORT_REQUIREMENTS = ("jinja2>=3.1", "matplotlib>=3.8")
-REQUIREMENTS = (*REPORT_REQUIREMENTS, "safetensors>=0.4", "torch>=2.2", "tqdm>=4.66")
+REQUIREMENTS = (*REPORT_REQUIREMENTS, "filelock>=3.9", "safetensors>=0.4", "torch>=2.2", "tqdm>=4.66")
 
 
 def missingRequirements(requirements: Iterable[str] = REQUIREMENTS) -> list[Requirement]:

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cbct_correction.errors import CBCTError, CBCTWarning
-from cbct_correction.options import CorrectionOptions, MeasureOptions, Tolerances
+from cbct_correction.options import CorrectionOptions, MeasureOptions, Tolerances, TrainOptions
 
 if TYPE_CHECKING:
     from cbct_correction.correction.workflow import correct
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cbct_correction.io.reading import read_volume
     from cbct_correction.models.model import load_model
     from cbct_correction.rois.roi import Roi
+    from cbct_correction.training.workflow import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,10 +24,12 @@ __all__ = [
     "NotMeasurable",
     "Roi",
     "Tolerances",
+    "TrainOptions",
     "correct",
     "load_model",
     "measure",
     "read_volume",
+    "train",
 ]
 
 # Imported on first use, so that the Slicer module and --help open without loading torch.
@@ -37,6 +40,7 @@ _HOMES = {
     "measure": "evaluation.workflow",
     "NotMeasurable": "evaluation.values",
     "Roi": "rois.roi",
+    "train": "training.workflow",
 }
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, fields
+from numbers import Real
 from typing import Any
 
 from cbct_correction.errors import CBCTError
@@ -10,12 +11,17 @@ SOFTWARE = "CBCTCorrection"
 PLAIN_TEXT = r" -\[\]-~"
 """The characters that fit every DICOM character set: printable ASCII but the backslash, which parts values."""
 DEFAULT_MODEL = "shading"
+NETWORKS = ("shading", "unet", "res-cycle-gan")
 DEVICES = ("auto", "cpu", "cuda")
 
 
 def option(default: Any, description: str, *, choices: tuple[str, ...] = (), limits: tuple[float, ...] = ()) -> Any:
-    """A dataclass field that carries its help text and its allowed `choices` or inclusive `limits`."""
-    return field(default=default, metadata={"help": description, "choices": choices, "limits": limits})
+    """A dataclass field that carries its help text and its allowed `choices` or inclusive `limits`.
+
+    A default of None leaves the value to the program. Its type is then that of the first choice or limit.
+    """
+    kind = type((*choices, *limits)[0] if default is None else default)
+    return field(default=default, metadata={"help": description, "choices": choices, "limits": limits, "kind": kind})
 
 
 def flag(name: str) -> str:
@@ -27,23 +33,45 @@ class Options:
     """Base of every set of options: checks the values, and spells them as command-line flags."""
 
     def __post_init__(self) -> None:
+        problems = []
         for entry in fields(self):
             value, choices, limits = getattr(self, entry.name), entry.metadata["choices"], entry.metadata["limits"]
+            if value is None and entry.default is None:
+                continue
             if choices and value not in choices:
-                raise CBCTError(f"{entry.name} must be one of {', '.join(choices)}, not {value!r}.")
-            if limits and not limits[0] <= value <= limits[1]:
-                raise CBCTError(f"{entry.name} must be between {limits[0]} and {limits[1]}, not {value}.")
+                problems.append(f"{entry.name} must be one of {', '.join(choices)}, not {value!r}.")
+            elif limits and (isinstance(value, bool) or not isinstance(value, Real)):
+                problems.append(f"{entry.name} must be a number, not {value!r}.")
+            elif limits and not limits[0] <= value <= limits[1]:
+                problems.append(f"{entry.name} must be between {limits[0]} and {limits[1]}, not {value}.")
+            elif limits and entry.metadata["kind"] is int and value != int(value):
+                problems.append(f"{entry.name} must be a whole number, not {value}.")
+            elif limits:
+                object.__setattr__(self, entry.name, entry.metadata["kind"](value))  # 1e4 steps are 10000
+        if problems:
+            raise CBCTError(" ".join(problems))
+
+    def given(self) -> dict[str, Any]:
+        """The values that are not left to the program."""
+        return {entry.name: value for entry in fields(self) if (value := getattr(self, entry.name)) is not None}
 
     def as_arguments(self) -> list[str]:
-        return [f"{flag(entry.name)}={getattr(self, entry.name)}" for entry in fields(self)]
+        return [f"{flag(name)}={value}" for name, value in self.given().items()]
 
 
 @dataclass(frozen=True)
 class CorrectionOptions(Options):
     device: str = option("auto", "Where the network runs. auto takes a CUDA GPU if one works.", choices=DEVICES)
-    overlap: float = option(0.75, "Share of a patch that overlaps its neighbour.", limits=(0.0, 0.9))
+    overlap: float | None = option(
+        None, "Share of a patch that overlaps its neighbour. Each network has its own default.", limits=(0.0, 0.9)
+    )
     blend: str = option(
         "tapered", "How overlapping patches are averaged. tapered hides their edges.", choices=("tapered", "uniform")
+    )
+    tiling: str = option(
+        "standard",
+        "harms runs res-cycle-gan as published: 78x78x2 overlap, averaged equally.",
+        choices=("standard", "harms"),
     )
 
 
@@ -103,3 +131,28 @@ class PretrainOptions(Options):
     seed: int = option(0, "Seed of the starting weights and of the simulation.", limits=(0, 2**32 - 1))
     workers: int = option(1, "Processes that simulate beside the training one.", limits=(0, 64))
     device: str = option("auto", "Where the network trains.", choices=DEVICES)
+
+
+@dataclass(frozen=True)
+class TrainOptions(Options):
+    """What is None comes from the settings file, the run being resumed, the starting model or the network."""
+
+    network: str | None = option(None, "The network to train from scratch.", choices=NETWORKS)
+    steps: int | None = option(None, "Number of updates.", limits=(1, 10_000_000))
+    batch_size: int | None = option(None, "Patches in each update, over all processes.", limits=(1, 1024))
+    learning_rate: float | None = option(None, "The optimiser's step size.", limits=(1e-6, 0.1))
+    retrain_blocks: int | None = option(
+        None, "How many of a unet's deepest blocks are fine-tuned; 0 retrains everything.", limits=(0, 3)
+    )
+    filters: int | None = option(None, "Channels of the first level, such as 16, 32 or 64.", limits=(2, 64))
+    blocks: int | None = option(None, "Blocks in each path of a unet.", limits=(4, 5))
+    patch_size: int | None = option(None, "Width of a training patch, in the network's pixels.", limits=(16, 512))
+    spacing_mm: float | None = option(None, "The network's pixel size.", limits=(0.25, 20))
+    slice_mm: float | None = option(None, "The network's slice spacing.", limits=(0.25, 20))
+    mismatch: str | None = option(
+        None, "Whether the loss counts gas and outline that only one scan of a pair has.", choices=("exclude", "keep")
+    )
+    validation_share: float | None = option(None, "Share of the patients that is held out.", limits=(0.01, 0.9))
+    validate_every: int | None = option(None, "Steps between validations.", limits=(1, 100_000))
+    seed: int | None = option(None, "Seed of the split, the starting weights and the patches.", limits=(0, 2**32 - 1))
+    device: str | None = option(None, "Where the network trains.", choices=DEVICES)

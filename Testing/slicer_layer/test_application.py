@@ -13,6 +13,7 @@ import pytest
 import SimpleITK as sitk
 
 from CBCTCorrectionLib import MODULE_FOLDER
+from support.pairs import tiny, write_pairs
 
 SLICER = os.environ.get("SLICER") or shutil.which("Slicer")
 pytestmark = pytest.mark.skipif(not SLICER, reason="needs the Slicer application: set SLICER, or put it on the PATH")
@@ -95,6 +96,15 @@ def test_headless_corrects_a_file(tmp_path: Path) -> None:
     assert run.returncode == 0, run.stdout + run.stderr
     assert target.name in run.stdout
     assert sitk.ReadImage(target).GetSize() == scan.GetSize()
+
+
+def test_headless_trains(tmp_path: Path) -> None:
+    run = run_slicer(
+        *HEADLESS, "train", write_pairs(tmp_path / "pairs"), tmp_path / "run", *tiny("unet").as_arguments()
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "This model (step 4)" in run.stdout
+    assert (tmp_path / "run" / "model.safetensors").is_file()
 
 
 @pytest.mark.parametrize(

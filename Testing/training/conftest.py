@@ -1,6 +1,7 @@
 import pytest
 import SimpleITK as sitk
 
+from support.pairs import write_pairs
 from support.scans import small_pair
 
 
@@ -13,3 +14,8 @@ def cts(tmp_path):
     (folder / "held_back.nrrd").write_text("not to be read")
     (folder / "manifest.csv").write_text("file,site,split\nDoe_Jane.nrrd,abdomen,train\nheld_back.nrrd,abdomen,test\n")
     return folder
+
+
+@pytest.fixture(scope="session")
+def pairs(tmp_path_factory):
+    return write_pairs(tmp_path_factory.mktemp("pairs"), 5)

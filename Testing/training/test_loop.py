@@ -45,7 +45,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
         train(tmp_path / "broken", progress=interrupt)
     fractions = []
     resumed = train(tmp_path / "broken", progress=lambda fraction, step: fractions.append(fraction))
-    assert len(fractions) == 8
+    assert len(fractions) == 5  # it was stopped after step 7 of 12, and loses none
     torch.testing.assert_close(resumed, train(tmp_path / "whole"), rtol=0, atol=0)
 
 

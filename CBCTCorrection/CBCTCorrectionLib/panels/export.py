@@ -16,7 +16,7 @@ from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.notice import Notice, Tone
 from CBCTCorrectionLib.panels.options_form import OptionsForm
 from CBCTCorrectionLib.panels.series_selector import SeriesSelector
-from CBCTCorrectionLib.panels.widgets import button, nodeSelector
+from CBCTCorrectionLib.panels.widgets import button, folderEdit, nodeSelector
 from CBCTCorrectionLib.process.export import ExportJob
 from CBCTCorrectionLib.scene.dicom import openDatabase, sourceSeriesOf
 from CBCTCorrectionLib.scene.results import provenanceOf
@@ -53,11 +53,7 @@ class ExportPanel:
         self.patientOnly.setToolTip(
             _("For a scan that has no DICOM series. It gets a frame of reference of its own, and no structures.")
         )
-        self.folderEdit = ctk.ctkPathLineEdit()
-        self.folderEdit.filters = ctk.ctkPathLineEdit.Dirs
-        self.folderEdit.showHistoryButton = False
-        self.folderEdit.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
-        self.folderEdit.setToolTip(_("A new or empty folder."))
+        self.folderEdit = folderEdit(_("A new or empty folder."))
         self.folderEdit.connect("currentPathChanged(QString)", lambda path: self._refresh())
         self.equipmentForm = OptionsForm(EquipmentOptions(), self._onEquipmentEdited)
         self.equipmentForm.show(_savedEquipment())

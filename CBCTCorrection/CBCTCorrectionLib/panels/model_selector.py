@@ -1,4 +1,4 @@
-"""Chooses a bundled model or a model file."""
+"""Chooses a bundled model, one that the Train panel made, or a model file."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from cbct_correction.models.catalog import SUFFIX, bundled_models
 from cbct_correction.options import DEFAULT_MODEL
+from CBCTCorrectionLib.trained_models import trainedModels
 
 
 class ModelSelector:
@@ -15,11 +16,9 @@ class ModelSelector:
 
     def __init__(self, onEdited: Callable[[str], None]) -> None:
         self._onEdited = onEdited
-        self._names = list(bundled_models())
+        self._names: list[str] = []
         self.menu = qt.QComboBox()
-        for name in self._names:
-            self.menu.addItem(_("{name} (default)").format(name=name) if name == DEFAULT_MODEL else name)
-        self.menu.addItem(_("From a file"))
+        self.menu.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
         self.menu.setToolTip(_("Keep the default unless you have a model trained for your own scanner."))
         self.menu.connect("currentIndexChanged(int)", self._edit)
 
@@ -37,11 +36,22 @@ class ModelSelector:
         layout.addWidget(self.fileEdit)
 
     def show(self, model: str) -> None:
-        isFile = model not in self._names
+        titles = {
+            name: _("{name} (default)").format(name=name) if name == DEFAULT_MODEL else name
+            for name in bundled_models()
+        }
+        titles |= {str(path): _("{run} (trained)").format(run=path.parent.name) for path in trainedModels()}
+        isFile = model not in titles
         self.menu.blockSignals(True)
+        if list(titles) != self._names:
+            self._names = list(titles)
+            self.menu.clear()
+            self.menu.addItems([*titles.values(), _("From a file")])
         self.menu.setCurrentIndex(len(self._names) if isFile else self._names.index(model))
         self.menu.blockSignals(False)
         self.fileEdit.setVisible(isFile)
+        if not isFile and self.fileEdit.currentPath in titles:  # "From a file" would otherwise jump back to it.
+            self.fileEdit.setCurrentPath("")
         if isFile and self.fileEdit.currentPath != model:  # Setting it again would move the cursor of a typing user.
             self.fileEdit.setCurrentPath(model)
 

@@ -16,13 +16,15 @@ _WORDS = {"hu": "(HU)", "mm": "(mm)", "me": "ME", "mae": "MAE", "roi": "ROI", "s
 class OptionsForm(Generic[AnyOptions]):
     """A menu, a line of text or a spin box for each field. Calls `onEdited` with the new options."""
 
-    def __init__(self, defaults: AnyOptions, onEdited: Callable[[AnyOptions], None]) -> None:
+    def __init__(
+        self, defaults: AnyOptions, onEdited: Callable[[AnyOptions], None], hidden: tuple[str, ...] = ()
+    ) -> None:
         self.options = defaults
         self._onEdited = onEdited
         self.widget = qt.QWidget()
         layout = qt.QFormLayout(self.widget)
         layout.setContentsMargins(0, 0, 0, 0)
-        self.editors = {entry.name: self._createEditor(entry) for entry in fields(defaults)}
+        self.editors = {entry.name: self._createEditor(entry) for entry in fields(defaults) if entry.name not in hidden}
         for name, editor in self.editors.items():
             layout.addRow(_labelOf(name), editor)
         self.defaultsButton = qt.QPushButton(_("Restore defaults"))
@@ -38,21 +40,22 @@ class OptionsForm(Generic[AnyOptions]):
             if editor.inherits("QLineEdit"):
                 if (editor.text.strip() or editor.placeholderText) != value:  # Setting it would move the cursor.
                     editor.setText(value)
-            elif isinstance(value, str):
-                editor.setCurrentText(value)
+            elif editor.inherits("QComboBox"):
+                editor.setCurrentIndex(0 if value is None else editor.findText(value))
             else:
-                editor.setValue(value)
+                editor.setValue(editor.minimum if value is None else value)
             editor.blockSignals(False)
 
     def _createEditor(self, entry: Field[Any]) -> qt.QWidget:
-        kind = type(getattr(self.options, entry.name))
+        kind, optional = entry.metadata["kind"], entry.default is None
 
-        def edit(value: object) -> None:
-            self._onEdited(replace(self.options, **{entry.name: kind(value)}))
+        def edit(value: Any) -> None:
+            automatic = optional and (value not in choices if choices else value < entry.metadata["limits"][0])
+            self._onEdited(replace(self.options, **{entry.name: None if automatic else kind(value)}))
 
         if choices := entry.metadata["choices"]:
             editor = qt.QComboBox()
-            editor.addItems(list(choices))
+            editor.addItems([_("Automatic")] * optional + list(choices))
             editor.connect("currentTextChanged(QString)", edit)
         elif kind is str:
             editor = qt.QLineEdit()
@@ -62,9 +65,12 @@ class OptionsForm(Generic[AnyOptions]):
             editor.connect("textEdited(QString)", lambda text: edit(text.strip() or entry.default))
         else:
             editor = qt.QDoubleSpinBox()
-            editor.setRange(*entry.metadata["limits"])
-            editor.setDecimals(0 if kind is int else 2)
-            editor.setSingleStep(1 if kind is int or entry.metadata["limits"][1] > 10 else 0.05)
+            lowest, highest = entry.metadata["limits"]
+            decimals = 0 if kind is int else 6 if 0 < lowest < 0.01 else 2
+            editor.setDecimals(decimals)
+            editor.setRange(lowest - optional * 10**-decimals, highest)  # The value below the lowest stands for None.
+            editor.setSpecialValueText(_("Automatic") * optional)
+            editor.setSingleStep(1 if kind is int or highest > 10 else 0.05 if decimals == 2 else 1e-4)
             editor.setKeyboardTracking(False)  # Otherwise half-typed numbers are stored and written back.
             editor.connect("valueChanged(double)", edit)
         editor.setToolTip(entry.metadata["help"])

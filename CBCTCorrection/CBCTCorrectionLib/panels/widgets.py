@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import ctk
 import qt
 import slicer
 
@@ -21,6 +22,15 @@ def row(*widgets: qt.QWidget) -> qt.QWidget:
     for widget in widgets:
         layout.addWidget(widget)
     return made
+
+
+def folderEdit(toolTip: str) -> ctk.ctkPathLineEdit:
+    edit = ctk.ctkPathLineEdit()
+    edit.filters = ctk.ctkPathLineEdit.Dirs
+    edit.showHistoryButton = False
+    edit.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
+    edit.setToolTip(toolTip)
+    return edit
 
 
 def nodeSelector(types: Sequence[str], toolTip: str, noneText: str = "") -> slicer.qMRMLNodeComboBox:

@@ -14,7 +14,7 @@ from cbct_correction import CBCTError
 from CBCTCorrectionLib import MODULE_FOLDER
 from CBCTCorrectionLib.process.output import ChildOutput
 
-_GRACE_MS = 1000
+_LONGEST_BLOCK_MS = 10_000
 _KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # On Windows, SIGTERM cannot be caught either.
 
 
@@ -47,14 +47,14 @@ class ChildProcess:
         """Delivers output and the exit without an event loop."""
         self._process.waitForFinished(100)
 
-    def askToStop(self) -> None:
-        """The child ends when its stdin closes. One that does not is killed a moment later."""
+    def askToStop(self, graceMs: int) -> None:
+        """The child ends when its stdin closes. One that does not is killed after `graceMs`."""
         self._process.closeWriteChannel()
-        self._killTimer.start(_GRACE_MS)
+        self._killTimer.start(graceMs)
 
-    def stopAndWait(self) -> None:
+    def stopAndWait(self, graceMs: int) -> None:
         self._process.closeWriteChannel()
-        if not self._process.waitForFinished(_GRACE_MS):
+        if not self._process.waitForFinished(min(graceMs, _LONGEST_BLOCK_MS)):
             self._kill()
             self._process.waitForFinished()
 

@@ -28,6 +28,8 @@ class Job(ABC, Generic[Result]):
     """One command, run once. It is cancelled if the scene closes, Slicer quits or one of `inputs` is deleted."""
 
     requirements: Sequence[str] = REQUIREMENTS
+    graceMs = 1000
+    """How long the cancelled command may take to end by itself."""
 
     def __init__(self, inputs: Sequence[slicer.vtkMRMLNode] = ()) -> None:
         self.running = False
@@ -56,7 +58,7 @@ class Job(ABC, Generic[Result]):
             self._folder.cleanup()
             raise
         self.running = True
-        self._watch = SceneWatch(slicer.mrmlScene, self._inputs, self.cancel)
+        self._watch = SceneWatch(slicer.mrmlScene, self._inputs, self._onSceneLost)
         slicer.app.connect("aboutToQuit()", self.stop)
 
     def run(self, progress: Progress = silent) -> Result:
@@ -78,13 +80,16 @@ class Job(ABC, Generic[Result]):
         """Returns at once. Nothing is added to the scene afterwards."""
         if self.running and not self.error:
             self.error = Cancelled(reason or _("Cancelled."))
-            self._child.askToStop()
+            self._child.askToStop(self.graceMs)
 
     def stop(self) -> None:
         """Cancels, and waits until the process and its files are gone."""
         if self.running:
             self.cancel()
-            self._child.stopAndWait()
+            self._child.stopAndWait(self.graceMs)
+
+    def _onSceneLost(self, reason: str) -> None:
+        self.cancel(reason)
 
     def _onExit(self, succeeded: bool) -> None:
         self.running = False

@@ -14,6 +14,7 @@ class ChildOutput:
     def __init__(self, progress: Progress) -> None:
         self.pid: int | None = None
         self.result: dict[str, Any] | None = None
+        self.warnings: list[str] = []
         self._progress = progress
         self._error = ""
         self._unfinishedLine = b""
@@ -40,6 +41,10 @@ class ChildOutput:
                     self._progress(fraction, step)
                 case {"event": "result"}:
                     self.result = event
+                case {"event": "warning", "message": message}:
+                    self.warnings.append(message)
+                case {"event": "log", "message": message}:
+                    self.addStderr(f"{message}\n".encode(errors="replace"))
                 case {"event": "error", "message": message}:
                     self._error = message
                 case _:  # The launcher or a native library printed it.

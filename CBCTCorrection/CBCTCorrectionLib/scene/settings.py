@@ -18,14 +18,14 @@ def readOptions(node: slicer.vtkMRMLScriptedModuleNode, prefix: str, defaults: A
     for entry in fields(defaults):
         if text := node.GetParameter(prefix + entry.name):
             with suppress(ValueError, CBCTError):
-                options = replace(options, **{entry.name: type(getattr(defaults, entry.name))(text)})
+                options = replace(options, **{entry.name: entry.metadata["kind"](text)})
     return options
 
 
 def writeOptions(node: slicer.vtkMRMLScriptedModuleNode, prefix: str, options: Options) -> None:
     with slicer.util.NodeModify(node):
         for entry in fields(options):
-            node.SetParameter(prefix + entry.name, str(getattr(options, entry.name)))
+            node.SetParameter(prefix + entry.name, str(options.given().get(entry.name, "")))
 
 
 class CorrectionSettings:

@@ -23,6 +23,7 @@ from cbct_correction.options import (
     Options,
     PretrainOptions,
     Tolerances,
+    TrainOptions,
     flag,
 )
 
@@ -83,6 +84,13 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
     models = command("models", "List the bundled models, or show one model's card.")
     models.add_argument("model", metavar="NAME|FILE", nargs="?")
+
+    train = command("train", "Train or fine-tune a network on pairs of CBCT and CT. Run it again to resume.")
+    train.add_argument("pairs", metavar="PAIRS", type=_path, help="folder of CASE/cbct.*, CASE/ct.* and any mask.*")
+    train.add_argument("run", metavar="RUN", type=_path, help="folder for checkpoints and model.safetensors")
+    train.add_argument("--from", dest="start", metavar="MODEL", help="Fine-tune this. (default: shading, or --network)")
+    train.add_argument("--config", metavar="FILE.toml", type=_path, help="Settings, which flags override.")
+    _add_options(train, TrainOptions)
 
     pretrain = command("pretrain", "Train the default model from CTs alone. Run it again to resume.")
     pretrain.add_argument("cts", metavar="CTS", type=_path, help="folder of CTs with a manifest.csv")
@@ -173,10 +181,11 @@ def _add_options(parser: argparse.ArgumentParser, kind: type[Options], name: str
     for entry in fields(kind):
         parser.add_argument(
             flag(entry.name),
-            type=type(entry.default),
+            type=entry.metadata["kind"],
             default=entry.default,
-            choices=entry.metadata["choices"] or None,
-            help=entry.metadata["help"] + " (default: %(default)s)" * (entry.default != ""),
+            # Not as choices, because argparse would name only the first wrong value.
+            metavar="|".join(entry.metadata["choices"]) or None,
+            help=entry.metadata["help"] + " (default: %(default)s)" * (entry.default not in ("", None)),
         )
 
 

@@ -8,6 +8,9 @@ import threading
 import time
 from typing import Any, Protocol
 
+SAVING_SECONDS = 120
+"""How long a cancelled child may take to save its work."""
+
 _QUIET_SECONDS = 0.1
 
 
@@ -17,6 +20,15 @@ class Reporter(Protocol):
     def result(self, text: str, **facts: Any) -> None: ...
 
     def error(self, message: str) -> None: ...
+
+    def warn(self, message: str) -> None:
+        """What the user should know now, and not only with the result."""
+
+    def log(self, message: str) -> None:
+        """A milestone of long work."""
+
+    def stop_on_request(self) -> threading.Event:
+        """From now on a cancellation sets this event, and the command stops itself when it has saved its work."""
 
 
 class TerminalReporter:
@@ -29,8 +41,8 @@ class TerminalReporter:
         if self._bar is None:
             from tqdm import tqdm
 
-            layout = "{desc} {percentage:3.0f}% {bar} {remaining} left"
-            self._bar = tqdm(total=1, bar_format=layout, leave=False, disable=None)
+            self._bar = tqdm(total=1, bar_format="{desc}", leave=False, disable=None)
+        self._bar.bar_format = "{desc} {percentage:3.0f}% {bar}" + " {remaining} left" * (not step.endswith(" left"))
         self._bar.set_description_str(step, refresh=False)
         self._bar.update(fraction - self._bar.n)
 
@@ -44,6 +56,17 @@ class TerminalReporter:
         self._close()
         print(f"error: {message}", file=sys.stderr)
 
+    def warn(self, message: str) -> None:
+        self.log(f"note: {message}")
+
+    def log(self, message: str) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+        print(message, file=sys.stderr, flush=True)
+
+    def stop_on_request(self) -> threading.Event:
+        return threading.Event()
+
     def _close(self) -> None:
         if self._bar is not None:
             self._bar.close()
@@ -54,8 +77,9 @@ class ChildReporter:
 
     def __init__(self) -> None:
         self._last = ("", 0.0)
+        self._stop: threading.Event | None = None
         self._send("start", pid=os.getpid())
-        threading.Thread(target=_stop_with_stdin, daemon=True).start()
+        threading.Thread(target=self._stop_with_stdin, daemon=True).start()
 
     def progress(self, fraction: float, step: str) -> None:
         if step != self._last[0] or time.monotonic() - self._last[1] > _QUIET_SECONDS:
@@ -68,15 +92,27 @@ class ChildReporter:
     def error(self, message: str) -> None:
         self._send("error", message=message)
 
+    def warn(self, message: str) -> None:
+        self._send("warning", message=message)
+
+    def log(self, message: str) -> None:
+        self._send("log", message=message)
+
+    def stop_on_request(self) -> threading.Event:
+        self._stop = threading.Event()
+        return self._stop
+
+    def _stop_with_stdin(self) -> None:
+        # Polled, because on Windows a thread that waits in a read of stdin keeps libraries from loading.
+        while _stdin_is_open():
+            time.sleep(0.05)
+        if self._stop:
+            self._stop.set()
+            time.sleep(SAVING_SECONDS)
+        os._exit(128 + signal.SIGINT)
+
     def _send(self, event: str, **facts: Any) -> None:
         print(json.dumps({"event": event, **facts}, default=os.fspath), flush=True)
-
-
-def _stop_with_stdin() -> None:
-    # Polled, because on Windows a thread that waits in a read of stdin keeps libraries from loading.
-    while _stdin_is_open():
-        time.sleep(0.05)
-    os._exit(128 + signal.SIGINT)
 
 
 def _stdin_is_open() -> bool:

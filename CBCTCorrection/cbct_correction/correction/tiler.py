@@ -17,19 +17,20 @@ def predict_tiled(
     network: Callable[[Tensor], Tensor],
     volume: Tensor,
     patch_size: Sequence[int],
-    overlap: float,
+    overlap: float | Sequence[float],
     blend: str,
     progress: Progress = silent,
 ) -> Tensor:
     """Maps density [z, y, x] to [channel, z, y, x] through `network`, which takes [batch, 1, *patch_size].
 
+    `overlap` is a share of the patch, for all axes or for each.
     Patches that hold only zeros are skipped, and what no other patch covers is zero. A volume smaller than a
     patch is padded with its last voxels. When GPU memory runs out, the batch is halved.
     """
     shape = volume.shape
     padding = [n for size, patch in zip(shape, patch_size, strict=True) for n in (max(patch - size, 0), 0)]
     volume = functional.pad(volume[None, None], padding[::-1], mode="replicate")[0, 0]
-    axes = (_windows(size, patch, overlap) for size, patch in zip(volume.shape, patch_size, strict=True))
+    axes = map(_windows, volume.shape, patch_size, overlap if isinstance(overlap, Sequence) else [overlap] * 3)
     everywhere = list(itertools.product(*axes))
     windows = [window for window in everywhere if volume[window].any()] or everywhere[:1]
 

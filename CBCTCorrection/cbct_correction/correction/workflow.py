@@ -19,6 +19,7 @@ from cbct_correction.errors import CBCTError, CBCTWarning
 from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.checks import check_image
 from cbct_correction.models.model import Model, load_model
+from cbct_correction.networks.res_cycle_gan import HARMS_OVERLAP, Generator
 from cbct_correction.options import DEFAULT_MODEL, CorrectionOptions
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.provenance import Record, checksum
@@ -68,14 +69,15 @@ def run_correction(
 
     with torch.inference_mode():
         scanned = torch.from_numpy(hu)[_occupied_box(hu)]
-        grid = CoarseGrid(scanned.shape, spacing_mm, model.card.spacing_mm, model.network.multiple)
-        seen = (to_density(scanned[chunk].clamp(*model.card.window_hu)) for chunk in _chunks(scanned))
-        coarse = grid.shrink_along_z(torch.cat([grid.shrink_in_plane(density) for density in seen]))
+        grid = CoarseGrid(
+            scanned.shape, spacing_mm, model.card.spacing_mm, model.network.multiple, model.card.patch_size[1:]
+        )
+        coarse = shrink(scanned, grid, model.card.window_hu)
         outcome = _predict(coarse, model, options, part_of(progress, 0.2, 0.75))
         strength = _strength(coarse, outcome.value, model)
         if strength:
             progress(0.75, "Applying the correction")
-            _apply(scanned, outcome.value * strength, grid, model)
+            _apply(scanned, model.network.weakened(outcome.value, strength), grid, model)
 
     whole_hu = np.rint(hu, out=hu).astype(np.int16)
     corrected = _stored_like(image, whole_hu)
@@ -91,6 +93,12 @@ def run_correction(
     return Correction(corrected, truncated, -AIR_HU * shifted, outcome.device, applying, record)
 
 
+def shrink(hu: Tensor, grid: CoarseGrid, window_hu: tuple[float, ...]) -> Tensor:
+    """The density that a network sees."""
+    seen = (to_density(hu[chunk].clamp(*window_hu)) for chunk in _chunks(hu))
+    return grid.shrink_along_z(torch.cat([grid.shrink_in_plane(density) for density in seen]))
+
+
 def _occupied_box(hu: np.ndarray) -> tuple[slice, ...]:
     """Everything that is not air. Working inside it makes the result independent of any blank margin."""
     plane = hu.max(0)
@@ -104,12 +112,17 @@ def _chunks(volume: Tensor) -> Iterator[slice]:
 
 
 def _predict(coarse: Tensor, model: Model, options: CorrectionOptions, progress: Progress) -> Outcome:
-    patch_size = [patch or whole for patch, whole in zip(model.card.patch_size, coarse.shape, strict=True)]
+    patch_size = model.card.patch_in(coarse.shape)
+    overlap, blend = model.network.overlap if options.overlap is None else options.overlap, options.blend
+    if options.tiling == "harms":
+        if options.overlap is not None or not isinstance(model.network, Generator):
+            raise CBCTError("tiling harms is for res-cycle-gan models, and sets the overlap itself.")
+        overlap, blend = HARMS_OVERLAP, "uniform"
 
     def work(device: str) -> Tensor:
         network = model.network if device == "cpu" else copy.deepcopy(model.network).to(device)
         with torch.autocast(device, enabled=device == "cuda"):
-            return predict_tiled(network, coarse.to(device), patch_size, options.overlap, options.blend, progress).cpu()
+            return predict_tiled(network, coarse.to(device), patch_size, overlap, blend, progress).cpu()
 
     return run_on_best_device(work, options.device)
 

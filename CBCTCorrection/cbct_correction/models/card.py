@@ -1,6 +1,7 @@
 """What a model file says about itself. Reading it needs no torch."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,9 @@ class ModelCard:
         for name, is_valid in valid.items():
             if not is_valid:
                 raise ValueError(f"impossible {name}")
+
+    def patch_in(self, shape: Sequence[int]) -> list[int]:
+        return [patch or whole for patch, whole in zip(self.patch_size, shape, strict=True)]
 
     def as_metadata(self) -> dict[str, str]:
         return {_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})}

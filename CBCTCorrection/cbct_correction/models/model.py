@@ -11,16 +11,19 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
 from cbct_correction.models.card import ModelCard, read_card
 from cbct_correction.models.catalog import find_model
+from cbct_correction.networks.base import Network
+from cbct_correction.networks.res_cycle_gan import Generator
 from cbct_correction.networks.shading import ShadingNet
+from cbct_correction.networks.unet import UNet
 from cbct_correction.options import DEFAULT_MODEL
 
-_ARCHITECTURES = {"shading": ShadingNet}
+ARCHITECTURES: dict[str, type[Network]] = {"shading": ShadingNet, "unet": UNet, "res-cycle-gan": Generator}
 
 
 @dataclass(frozen=True)
 class Model:
     card: ModelCard
-    network: ShadingNet
+    network: Network
     sha256: str
 
 
@@ -28,15 +31,16 @@ def load_model(name_or_file: str | Path = DEFAULT_MODEL) -> Model:
     """Loads a bundled model by name, or a `.safetensors` file. Pass the result to `correct` to load it only once."""
     path = find_model(name_or_file)
     card = read_card(path)
-    if str(card.architecture) not in _ARCHITECTURES:
+    if str(card.architecture) not in ARCHITECTURES:
         raise CBCTError(f"{path} holds a '{card.architecture}' network, which needs a newer CBCTCorrection.")
     content = path.read_bytes()
-    weights = {name: tensor.float() for name, tensor in safetensors.torch.load(content).items()}
+    stored = safetensors.torch.load(content)
+    weights = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in stored.items()}
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise CBCTError(f"{path} is a damaged model: some of its weights are not finite.")
     try:
         with torch.device("meta"):  # allocates nothing, whatever sizes the card claims
-            network = _ARCHITECTURES[card.architecture](**card.settings)
+            network = ARCHITECTURES[card.architecture](**card.settings)
         network.load_state_dict(weights, assign=True)
     except (RuntimeError, TypeError, ValueError, IndexError) as error:
         raise CBCTError(f"{path} is a damaged model: its weights do not fit its card.") from error
@@ -44,7 +48,8 @@ def load_model(name_or_file: str | Path = DEFAULT_MODEL) -> Model:
 
 
 def save_model(card: ModelCard, network: torch.nn.Module, path: Path) -> None:
-    """Stores the weights in half precision, which halves the file."""
-    weights = {name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()}
+    """Stores the weights in half precision, which halves the file. Batch-norm statistics would not fit in it."""
+    state = network.state_dict() | {name: weight.detach().half() for name, weight in network.named_parameters()}
+    weights = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
     with replacing(path) as temporary:
         temporary.write_bytes(safetensors.torch.save(weights, card.as_metadata()))

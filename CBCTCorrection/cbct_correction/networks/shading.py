@@ -6,11 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from cbct_correction.networks.base import Network
+
 _LUNG, _SOFT = 0.25, 0.75
 """The second field bends the tone curve most at the first density, and not at all above the second."""
 
 
-class ShadingNet(nn.Module):
+class ShadingNet(Network):
     """A residual U-Net from density [batch, 1, z, y, x] to the fields [batch, 2, z, y, x] of `render`.
 
     Its 3D filters are split into one in plane and one across slices. Its main path is not normalised, because
@@ -40,10 +42,6 @@ class ShadingNet(nn.Module):
                     # Every block, and the whole, starts by changing nothing.
                     layer.weight.mul_(0 if name.endswith(("last", "head")) else 2)
                     nn.init.zeros_(layer.get_parameter("bias"))
-
-    def channels_last(self) -> "ShadingNet":
-        """Switches to the memory layout in which convolutions run fastest."""
-        return self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, density: Tensor) -> Tensor:
         batch, _, depth, *_ = density.shape

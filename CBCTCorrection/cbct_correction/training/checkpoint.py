@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
+from cbct_correction.training.files import FORMAT_VERSION
 
 
 def save_checkpoint(
@@ -22,13 +23,18 @@ def save_checkpoint(
             tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in entries.items()}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as temporary:
-        temporary.write_bytes(safetensors.torch.save(tensors, {"state": json.dumps(state)}))
+        temporary.write_bytes(
+            safetensors.torch.save(tensors, {"state": json.dumps({**state, "format_version": FORMAT_VERSION})})
+        )
 
 
 def read_state(path: Path) -> dict[str, Any]:
     try:
         with safe_open(str(path), framework="pt") as file:
-            return dict(json.loads(file.metadata()["state"]))
+            state = dict(json.loads(file.metadata()["state"]))
+        if state["format_version"] > FORMAT_VERSION:
+            raise CBCTError(f"{path} has run format {state['format_version']}, which needs a newer CBCTCorrection.")
+        return state
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise CBCTError(f"{path} is not a readable checkpoint: {error}") from error
 

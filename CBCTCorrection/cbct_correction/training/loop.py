@@ -1,6 +1,11 @@
 """The training loop. A recipe says what to optimise; the loop feeds it, keeps its history and makes it resumable."""
 
 import csv
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,20 +16,26 @@ from torch.utils.data import DataLoader, Dataset
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
 from cbct_correction.progress import Progress, silent
+from cbct_correction.training import team
 from cbct_correction.training.checkpoint import read_state, restore, save_checkpoint
+from cbct_correction.training.files import CHECKPOINT, HISTORY
 
-CHECKPOINT = "checkpoint.safetensors"
-HISTORY = "history.csv"
-_FORMAT_VERSION = 1
+Batch = dict[str, Tensor]
+Row = dict[str, float]
+
+_CHECKPOINT_SECONDS = 300
+_READ_AHEAD = 3
 
 
 class Recipe(Protocol):
     optimizers: list[torch.optim.Optimizer]
 
     @property
-    def network(self) -> torch.nn.Module: ...
+    def network(self) -> torch.nn.Module:
+        """Everything that learns."""
+        ...
 
-    def step(self, batch: dict[str, Tensor], done: float) -> dict[str, float]:
+    def step(self, batch: Batch, done: float) -> Row:
         """Updates the weights once, `done` of the way through the run, and returns the losses."""
         ...
 
@@ -39,41 +50,102 @@ def check_run(run: Path, settings: dict[str, Any]) -> None:
         raise CBCTError(f"{run} exists and is not a training run. Choose a new or empty folder.")
 
 
+def start_run(recipe: Recipe, run: Path, settings: dict[str, Any]) -> None:
+    """Marks a new folder as this run's, so that other files can be put in it before the first step."""
+    if not (run / CHECKPOINT).is_file():
+        save_checkpoint(run / CHECKPOINT, recipe.network, recipe.optimizers, {"settings": settings, "history": []})
+
+
+def steps_done(state: dict[str, Any]) -> int:
+    """`recent` holds the losses of the steps since the history's last row."""
+    return (int(state["history"][-1]["step"]) if state["history"] else 0) + len(state.get("recent", ()))
+
+
 def train_loop(
     recipe: Recipe,
-    batches: Dataset[dict[str, Tensor]],
+    batches: Dataset[Batch],
     steps: int,
     run: Path,
     settings: dict[str, Any],
     workers: int = 0,
     checkpoint_every: int = 200,
     progress: Progress = silent,
+    review: Callable[[Row], Row] = lambda row: {},
 ) -> None:
-    """Trains on `batches[0]` to `batches[steps - 1]`, going on from the checkpoint in `run` if there is one."""
-    check_run(run, settings)
-    history: list[dict[str, float]] = []
-    if (run / CHECKPOINT).is_file():
-        history = read_state(run / CHECKPOINT)["history"]
-        restore(run / CHECKPOINT, recipe.network, recipe.optimizers)
-    first = int(history[-1]["step"]) if history else 0
+    """Trains on `batches[0]` to `batches[steps - 1]`, going on from the checkpoint in `run` if there is one.
 
-    recent: list[dict[str, float]] = []
-    loader = DataLoader(batches, batch_size=None, sampler=range(first, steps), num_workers=workers)
-    for step, batch in enumerate(loader, first + 1):
-        recent.append(recipe.step(batch, (step - 1) / steps))
-        if not torch.tensor(list(recent[-1].values())).isfinite().all():
-            raise CBCTError(f"The loss is not finite at step {step}. The last good checkpoint, if any, is in {run}.")
-        if step % checkpoint_every == 0 or step == steps:
-            history.append({"step": step} | {name: sum(r[name] for r in recent) / len(recent) for name in recent[0]})
-            recent.clear()
-            state = {"format_version": _FORMAT_VERSION, "settings": settings, "history": history}
+    `review` adds to each new row of the history. It and `progress` are called between steps, and may raise
+    `KeyboardInterrupt` to stop the run without losing a step.
+    """
+    state: dict[str, Any] = {"settings": settings, "history": [], "recent": []}
+    with team.together():
+        check_run(run, settings)
+        if (run / CHECKPOINT).is_file():
+            state |= read_state(run / CHECKPOINT)
+            restore(run / CHECKPOINT, recipe.network, recipe.optimizers)
+    saved_at = time.monotonic()
+
+    def check(finite: bool, what: str) -> None:
+        if not finite:
+            raise CBCTError(f"{what} not finite at step {steps_done(state)}. Any last good checkpoint is in {run}.")
+
+    def check_weights() -> None:
+        check(all(tensor.isfinite().all() for tensor in recipe.network.state_dict().values()), "The weights are")
+
+    def save() -> None:
+        nonlocal saved_at
+        saved_at = time.monotonic()
+        if team.leads():
+            check_weights()
             save_checkpoint(run / CHECKPOINT, recipe.network, recipe.optimizers, state)
-            _write_history(run / HISTORY, history)
-        progress(step / steps, "Training")
+            _write_history(run / HISTORY, state["history"])
+
+    def record() -> None:
+        step, recent = steps_done(state), state["recent"]
+        if recent and (step % checkpoint_every == 0 or step == steps):
+            row = {"step": step} | {name: sum(losses[name] for losses in recent) / len(recent) for name in recent[0]}
+            check_weights()
+            state.update(history=[*state["history"], row | (review(row) if team.leads() else {})], recent=[])
+            save()
+        elif time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            save()
+
+    with team.together():  # An earlier start may have ended in a review, or between its two files.
+        record()
+        if team.leads():
+            _write_history(run / HISTORY, state["history"])
+    first = steps_done(state)
+    for step, batch in enumerate(_load(batches, range(first, steps), workers), first + 1):
+        state["recent"].append(losses := team.mean(recipe.step(batch, (step - 1) / steps)))
+        check(all(map(math.isfinite, losses.values())), "The loss is")
+        try:
+            with team.together():
+                record()
+                progress(step / steps, "Training")
+        except (KeyboardInterrupt, BrokenPipeError):  # The second: whoever read the progress is gone.
+            save()
+            raise
 
 
-def _write_history(path: Path, history: list[dict[str, float]]) -> None:
-    with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, history[0])
-        writer.writeheader()
-        writer.writerows(history)
+def _load(batches: Dataset[Batch], steps: range, workers: int) -> Iterator[Batch]:
+    if workers:
+        yield from DataLoader(batches, batch_size=None, sampler=steps, num_workers=workers)
+        return
+    with ThreadPoolExecutor(1) as reader:  # A thread hides the disk's delay and, unlike a process, is safe in Slicer.
+        ahead = deque(reader.submit(batches.__getitem__, step) for step in steps[:_READ_AHEAD])
+        for step in steps:
+            if step + _READ_AHEAD in steps:
+                ahead.append(reader.submit(batches.__getitem__, step + _READ_AHEAD))
+            yield ahead.popleft().result()
+
+
+def _write_history(path: Path, history: list[Row]) -> None:
+    if history:
+        try:
+            with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
+                writer = csv.DictWriter(file, history[0])
+                writer.writeheader()
+                writer.writerows(history)
+        except CBCTError as error:  # On Windows an open spreadsheet locks the file. The next row catches up.
+            if not isinstance(error.__cause__, PermissionError):
+                raise

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 
-from cbct_correction.errors import CBCTError
 from cbct_correction.models.card import ModelCard
 from cbct_correction.models.catalog import SUFFIX
 from cbct_correction.models.model import save_model
@@ -14,10 +13,11 @@ from cbct_correction.options import PretrainOptions
 from cbct_correction.progress import Progress, silent
 from cbct_correction.training.ct_library import list_subjects
 from cbct_correction.training.loop import check_run, train_loop
+from cbct_correction.training.precision import has_fast_bfloat16, training_device
 from cbct_correction.training.shading_recipe import ShadingRecipe
 from cbct_correction.training.simulated_slabs import DEPTH, VOXEL_MM, WINDOW_HU, SimulatedSlabs
 
-_WIDTHS = (32, 64, 96, 128)
+WIDTHS = (32, 64, 96, 128)
 _LEAVE_ALONE_HU = (15.0, 30.0)
 
 
@@ -28,22 +28,20 @@ def pretrain(cts: Path, run: Path, options: PretrainOptions, progress: Progress 
     settings = {name: getattr(options, name) for name in ("steps", "batch_size", "seed")}
     settings["subjects"] = dict(Counter(subject.site for subject in subjects))
     check_run(run, settings)
-    if options.device == "cuda" and not torch.cuda.is_available():
-        raise CBCTError("PyTorch finds no CUDA device to train on.")
-    device = "cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu"
+    device = training_device(options.device)
 
     progress(0, "Reading the CTs")
     torch.manual_seed(options.seed)
-    network = ShadingNet(_WIDTHS)
+    network = ShadingNet(WIDTHS)
     batches = SimulatedSlabs(subjects, options.batch_size, network.multiple[-1], options.seed)
-    recipe = ShadingRecipe(network, device, mixed_precision=_has_fast_bfloat16(device))
+    recipe = ShadingRecipe(network, device, mixed_precision=has_fast_bfloat16(device))
     train_loop(recipe, batches, options.steps, run, settings, options.workers, progress=progress)
 
     card = ModelCard(
         name="shading",
         description="Removes shading with a smooth gain field, and keeps the scan's own detail.",
         architecture="shading",
-        settings={"widths": _WIDTHS},
+        settings={"widths": WIDTHS},
         spacing_mm=VOXEL_MM,
         window_hu=WINDOW_HU,
         patch_size=(DEPTH, 0, 0),
@@ -53,9 +51,3 @@ def pretrain(cts: Path, run: Path, options: PretrainOptions, progress: Progress 
     path = run / f"model{SUFFIX}"
     save_model(card, network, path)
     return path
-
-
-def _has_fast_bfloat16(device: str) -> bool:
-    if device == "cuda":
-        return torch.cuda.get_device_capability() >= (8, 0)
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())  # older torch cannot tell

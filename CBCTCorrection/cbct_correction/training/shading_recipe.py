@@ -5,9 +5,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from cbct_correction.networks.shading import ShadingNet, smooth
+from cbct_correction.training import team
 from cbct_correction.training.muon import Muon
 
-_LEARNING_RATE = 1.2e-3
+LEARNING_RATE = 1.2e-3
 _WARM_UP, _COOL_DOWN = 0.01, 0.8
 _AIR_WEIGHT, _LESION_WEIGHT = 0.15, 5.0
 _GOOD_SCAN_WEIGHT = 0.5
@@ -15,29 +16,35 @@ _UNEVENNESS_WEIGHT, _CURVATURE_WEIGHT = 1.0, 0.15
 
 
 class ShadingRecipe:
-    def __init__(self, network: ShadingNet, device: str, mixed_precision: bool) -> None:
+    def __init__(
+        self, network: ShadingNet, device: str, mixed_precision: bool, learning_rate: float = LEARNING_RATE
+    ) -> None:
         self.network = network.to(device).channels_last()
         self._device, self._mixed_precision = device, mixed_precision
+        self._learning_rate, self._forward = learning_rate, team.shared(network)
         matrices: list[Tensor] = []
         rest: list[Tensor] = []
         for name, weight in network.named_parameters():
             (matrices if weight.ndim > 1 and not name.startswith(("stem", "head")) else rest).append(weight)
         self.optimizers: list[torch.optim.Optimizer] = [
-            Muon(matrices, _LEARNING_RATE, weight_decay=0.05),
-            torch.optim.Adam(rest, _LEARNING_RATE, betas=(0.9, 0.98)),
+            Muon(matrices, learning_rate, weight_decay=0.05),
+            torch.optim.Adam(rest, learning_rate, betas=(0.9, 0.98)),
         ]
 
     def step(self, batch: dict[str, Tensor], done: float) -> dict[str, float]:
-        scan, target, lesions = (batch[name].to(self._device) for name in ("scan", "target", "lesions"))
+        scan, target = (batch[name].to(self._device) for name in ("scan", "target"))
+        # Simulation knows its lesions, and real pairs have a mask of where they agree.
+        lesions = batch["lesions"].to(self._device) if "lesions" in batch else torch.zeros_like(scan)
+        mask = batch["mask"].to(self._device) if "mask" in batch else torch.ones_like(scan)
         mixed = torch.autocast(self._device, torch.bfloat16, enabled=self._mixed_precision)
         with mixed:
-            fields = self.network(scan)
-        losses = _losses(scan, fields, target, lesions)
+            fields = self._forward(scan)
+        losses = _losses(scan, fields, torch.where(mask > 0, target, scan), lesions, mask)
         self.network.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.5)
 
-        rate = _LEARNING_RATE * min(0.02 + done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
+        rate = self._learning_rate * min(0.02 + done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = rate
             with mixed:
@@ -45,7 +52,7 @@ class ShadingRecipe:
         return {name: loss.item() for name, loss in losses.items()}
 
 
-def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor) -> dict[str, Tensor]:
+def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor, mask: Tensor) -> dict[str, Tensor]:
     """`error` is the weighted mean absolute error in density. `curvature` keeps anatomy out of the fields."""
     body, error = (target > 0.1).float(), ShadingNet.render(scan, fields) - target
     weight = _AIR_WEIGHT * (target > 0) + (1 - _AIR_WEIGHT) * body
@@ -53,7 +60,8 @@ def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor) -> di
     weight *= (1 + _GOOD_SCAN_WEIGHT * is_good) / (weight.sum((2, 3, 4), keepdim=True) + 100) / len(weight)
 
     # While the overall level is wrong, the absolute error says nothing about local shading; this term does.
-    local, regional = (smooth(error * body, passes) / (smooth(body, passes) + 1e-3) for passes in (8, 128))
+    known = body * mask
+    local, regional = (smooth(error * known, passes) / (smooth(known, passes) + 1e-3) for passes in (8, 128))
 
     # Real shading bends sharply only near the skin and the field's edge.
     deep = functional.avg_pool2d(body[:, 0], 7, 1, 3)[:, None] ** 4
@@ -64,7 +72,7 @@ def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor) -> di
     ]
     gain_bend, low_bend = torch.stack(bends).sum(0)
     return {
-        "error": (error.abs() * weight * (1 + _LESION_WEIGHT * lesions)).sum(),
-        "unevenness": _UNEVENNESS_WEIGHT * ((local - regional).abs() * weight * body).sum(),
+        "error": (error.abs() * weight * mask * (1 + _LESION_WEIGHT * lesions)).sum(),
+        "unevenness": _UNEVENNESS_WEIGHT * ((local - regional).abs() * weight * known).sum(),
         "curvature": _CURVATURE_WEIGHT * (gain_bend + 0.2 * low_bend),
     }

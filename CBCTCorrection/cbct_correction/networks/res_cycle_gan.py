@@ -1,0 +1,83 @@
+"""The generator and discriminator of Harms et al. 2019. Patches are 5 slices deep, so both shrink in plane only."""
+
+from itertools import pairwise
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from cbct_correction.networks.base import CEILING, Redrawing
+
+HARMS_OVERLAP = (2 / 5, 78 / 96, 78 / 96)
+
+_RESIDUAL_BLOCKS = 9
+_IN_PLANE = (1, 2, 2)
+_REACH = 0.8
+"""The window spans this much of the tanh, which could not reach air or learn there at its very end."""
+
+
+class Generator(Redrawing):
+    """It learns the difference from its input, and starts by changing nothing.
+
+    It has no normalisation layers, which would hide a patch's absolute level.
+    """
+
+    multiple = (1, 4, 4)
+    overlap = (0.4, 0.25, 0.25)
+
+    def __init__(self, filters: int = 16) -> None:
+        super().__init__()
+        steps = list(pairwise((filters, 2 * filters, 4 * filters)))
+        self.stem = _activated(nn.Conv3d(1, filters, 3, padding=1))
+        self.down = _activated(*(nn.Conv3d(fine, coarse, 3, _IN_PLANE, 1) for fine, coarse in steps))
+        self.blocks = nn.Sequential(*(_Residual(4 * filters) for _ in range(_RESIDUAL_BLOCKS)))
+        # A kernel that the stride divides draws no chequerboard.
+        self.up = _activated(*(nn.ConvTranspose3d(wide, fine, (3, 4, 4), _IN_PLANE, 1) for fine, wide in steps[::-1]))
+        self.head = _zeroed(nn.Conv3d(filters, 1, 3, padding=1))
+
+    def channels_last(self) -> Self:
+        return self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    def draw(self, density: Tensor) -> Tensor:
+        if len(density) == 1 and density.is_cpu:  # torch convolves one small volume more slowly than two
+            return self.draw(torch.cat([density, density]))[:1]
+        x = self.up(self.blocks(self.down(self.stem(density - 1))))
+        with torch.autocast(x.device.type, enabled=False):  # 16 bits would round the result by an HU or more
+            scaled = (_REACH * (2 * density / CEILING - 1)).clamp(-0.99, 0.99)
+            return (torch.tanh(scaled.atanh() + self.head(x.float())) / _REACH + 1) * (CEILING / 2)
+
+
+class Discriminator(nn.Module):
+    """Maps density to how real each region of 8x8 pixels looks, from 0 to 1."""
+
+    def __init__(self, filters: int = 16) -> None:
+        super().__init__()
+        widths = (1, filters, 2 * filters, 4 * filters)
+        self.down = _activated(*(nn.Conv3d(fine, coarse, (3, 4, 4), _IN_PLANE, 1) for fine, coarse in pairwise(widths)))
+        self.head = nn.Conv3d(widths[-1], 1, 3, padding=1)
+
+    def forward(self, density: Tensor) -> Tensor:
+        return self.head(self.down(density - 1)).float().sigmoid()
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = _activated(nn.Conv3d(width, width, 3, padding=1))
+        self.second = _zeroed(nn.Conv3d(width, width, 3, padding=1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.second(self.first(x))
+
+
+def _activated(*layers: nn.Conv3d | nn.ConvTranspose3d) -> nn.Sequential:
+    for layer in layers:
+        with torch.no_grad():  # With torch's own scale, the signal would fade through unnormalised layers.
+            layer.weight.mul_(6**0.5)
+    return nn.Sequential(*(part for layer in layers for part in (layer, nn.LeakyReLU(0.2, inplace=True))))
+
+
+def _zeroed(layer: nn.Conv3d) -> nn.Conv3d:
+    for weight in layer.parameters():
+        nn.init.zeros_(weight)
+    return layer

@@ -1,0 +1,98 @@
+"""Finds the cases in a folder of pairs, and splits them by patient. Imports no torch."""
+
+import hashlib
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.formats import detached_data, image_extension
+
+PATIENT_FILE = "patient.txt"
+_ROLES = ("cbct", "ct", "mask")
+_NOT_CASES = (".", "overview", "__macosx")  # SynthRAD keeps its pictures in overview folders.
+
+
+@dataclass(frozen=True)
+class Case:
+    """Its folder's name may identify the patient, so it is only ever shown to the user."""
+
+    folder: Path
+
+    def file(self, role: str) -> Path | None:
+        """An image file, or a DICOM folder."""
+        found = [path for path in sorted(self.folder.iterdir()) if _role(path) == role]
+        if len(found) > 1:
+            raise CBCTError(f"It holds several {role} images: {', '.join(path.name for path in found)}.")
+        return found[0] if found else None
+
+    def files(self) -> dict[str, Path]:
+        found = {role: path for role in _ROLES if (path := self.file(role))}
+        if missing := [role for role in _ROLES[:2] if role not in found]:
+            raise CBCTError(f"It is incomplete: it has no {' and no '.join(f'{role} image' for role in missing)}.")
+        return found
+
+    def patient(self) -> str:
+        """The key that it shares with the patient's other cases."""
+        path = next((path for path in self.folder.iterdir() if path.name.lower() == PATIENT_FILE), None)
+        if path is None:
+            return f"\n{self.folder}"  # No key holds a line break.
+        try:
+            key = " ".join(path.read_text("utf-8-sig").split()).casefold()
+        except UnicodeError as error:
+            raise CBCTError(f"Its {PATIENT_FILE} is not UTF-8 text.") from error
+        if not key:
+            raise CBCTError(f"Its {PATIENT_FILE} is empty.")
+        return key
+
+    def digest(self) -> str:
+        """Of the images' content, by which a resumed run knows them again."""
+        whole = hashlib.sha256()
+        for role, path in self.files().items():
+            parts = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path, detached_data(path)]
+            for part in filter(None, parts):
+                with part.open("rb") as file:
+                    whole.update(role.encode() + hashlib.file_digest(file, "sha256").digest())
+        return whole.hexdigest()
+
+
+def find_cases(pairs: Path) -> list[Case]:
+    """At any depth. A folder with nothing of use in it counts too, so that it is reported and not overlooked."""
+    if not pairs.is_dir():
+        raise CBCTError(f"'{pairs}' is not a folder of pairs.")
+    cases = [Case(folder) for folder in _case_folders(pairs, ()) if folder != pairs]
+    if not cases:
+        raise CBCTError(f"'{pairs}' holds no pairs. Each needs its own folder in it, with a cbct and a ct image.")
+    return cases
+
+
+def validation_patients(patients: Sequence[str], share: float, seed: int) -> set[str]:
+    """At least one patient, and never all. Depends on their order, and not on their keys."""
+    distinct = list(dict.fromkeys(patients))
+    if len(distinct) < 2:
+        raise CBCTError(f"Training needs usable pairs of two patients, as one is held out; there are {len(distinct)}.")
+    draw = random.Random(seed).random  # the one method whose sequence Python promises to keep
+    count = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
+    return set(sorted(distinct, key=lambda _: draw())[:count])
+
+
+def _case_folders(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    if folder.resolve() in above:  # a link that leads back up
+        return
+    try:
+        entries = sorted(path for path in folder.iterdir() if not path.name.lower().startswith(_NOT_CASES))
+    except OSError:
+        entries = []
+    below = [path for path in entries if path.is_dir()]
+    if not below or (above and any(map(_role, entries))):
+        yield folder
+    else:
+        for path in below:
+            yield from _case_folders(path, (*above, folder.resolve()))
+
+
+def _role(path: Path) -> str | None:
+    extension = "" if path.is_dir() else image_extension(path)
+    name = path.name.lower().removesuffix(extension or "")
+    return name if extension is not None and name in _ROLES else None

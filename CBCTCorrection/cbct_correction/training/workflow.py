@@ -1,0 +1,193 @@
+"""Trains a network on a folder of pairs."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from cbct_correction.errors import CBCTError, CBCTWarning
+from cbct_correction.io.atomic import replacing
+from cbct_correction.models.card import read_card
+from cbct_correction.models.catalog import find_model
+from cbct_correction.models.model import ARCHITECTURES, Model, load_model, save_model
+from cbct_correction.networks.base import Network
+from cbct_correction.networks.res_cycle_gan import Generator
+from cbct_correction.networks.shading import ShadingNet
+from cbct_correction.networks.unet import UNet
+from cbct_correction.options import DEFAULT_MODEL, TrainOptions
+from cbct_correction.progress import Countdown, Progress, part_of, silent
+from cbct_correction.training import files, team
+from cbct_correction.training.best_model import BestModel
+from cbct_correction.training.checkpoint import read_state, restore
+from cbct_correction.training.cycle_gan_recipe import CycleGanRecipe
+from cbct_correction.training.loop import Recipe, Row, check_run, start_run, steps_done, train_loop
+from cbct_correction.training.patches import Patches
+from cbct_correction.training.plan import Plan, make_plan
+from cbct_correction.training.precision import has_fast_bfloat16
+from cbct_correction.training.result import TrainingResult
+from cbct_correction.training.run_folder import drop_cache, holding
+from cbct_correction.training.settings_file import read_settings, write_settings
+from cbct_correction.training.shading_recipe import ShadingRecipe
+from cbct_correction.training.store import Library
+from cbct_correction.training.unet_recipe import UNetRecipe
+from cbct_correction.training.validation import compare
+
+Say = Callable[[str], None]
+
+
+def train(
+    pairs: str | Path,
+    run: str | Path,
+    options: TrainOptions | None = None,
+    start: str | Path | None = None,
+    config: str | Path | None = None,
+    progress: Progress = silent,
+    warn: Say = lambda text: warnings.warn(text, CBCTWarning, stacklevel=2),
+    log: Say = lambda text: None,
+) -> TrainingResult:
+    """Trains `options.network` from scratch, or fine-tunes the model `start`; given neither, it fine-tunes `shading`.
+
+    `options` and `start` override the TOML file `config`. An unfinished `run` is resumed, with its own settings for
+    those not given. `warn` is told of each pair that is left out, and `log` of each validation. To stop and keep the
+    best model so far, raise `KeyboardInterrupt` from `progress`.
+    """
+    pairs, run, options = Path(pairs).expanduser(), Path(run).expanduser(), options or TrainOptions()
+    if config:
+        filed, filed_start = read_settings(Path(config).expanduser())
+        options, start = replace(filed, **options.given()), start or filed_start
+    if run.resolve().is_relative_to(pairs.resolve()):
+        raise CBCTError(f"The run's folder {run} lies inside the folder of pairs. Choose one beside it.")
+    with team.joining(options.device or "auto") as device, ExitStack() as stack:
+        if not team.leads():
+            warn = log = lambda text: None
+        # Seeding would otherwise change the caller's random numbers.
+        stack.enter_context(torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []))
+        with team.together():
+            plan, origin = _plan(options, start, run)
+            if team.leads():
+                stack.enter_context(holding(run))
+            library = Library(pairs, warn, part_of(progress, 0, 0.01))
+            settings = plan.settings() | {"from": origin and origin.model.sha256, "pairs": library.fingerprint()}
+            check_run(run, settings)
+        if not (result := _finished(run)):
+            try:
+                _train(library, run, plan, origin, settings, device, progress, log)
+            except torch.cuda.OutOfMemoryError as error:
+                raise CBCTError("The GPU's memory is full. Lower batch_size or patch_size, in a new run.") from error
+            result = _finished(run)
+        assert result
+        if team.leads():
+            drop_cache(run)
+    for warning in result.warnings():
+        warn(warning)
+    return result
+
+
+@dataclass(frozen=True)
+class _Origin:
+    model: Model
+    path: Path
+
+
+def _plan(options: TrainOptions, start: str | Path | None, run: Path) -> tuple[Plan, _Origin | None]:
+    check_run(run, {name: value for name, value in options.given().items() if name != "device"})
+    if (run / files.CHECKPOINT).is_file():
+        earlier = read_state(run / files.CHECKPOINT)["settings"]
+        if "network" not in earlier:
+            raise CBCTError(f"{run} holds a run of pretrain. Choose another folder.")
+        options = TrainOptions(**{entry.name: earlier.get(entry.name) for entry in fields(TrainOptions)})
+        if earlier["from"] and not start:
+            start = run / files.START if (run / files.START).is_file() else DEFAULT_MODEL
+    elif not (start or options.network):
+        start = DEFAULT_MODEL
+    origin = _Origin(load_model(start), find_model(start)) if start else None
+    check_run(run, {"from": origin and origin.model.sha256})
+    return make_plan(options, origin.model.card if origin else None, team.size()), origin
+
+
+def _train(
+    library: Library,
+    run: Path,
+    plan: Plan,
+    origin: _Origin | None,
+    settings: dict[str, Any],
+    device: str,
+    progress: Progress,
+    log: Say,
+) -> None:
+    torch.manual_seed(plan.seed)
+    card = plan.card()
+    network = copy.deepcopy(origin.model.network) if origin else ARCHITECTURES[plan.network](**card.settings)
+    recipe = _recipe(network, plan, device)
+    with team.together():
+        if team.leads():
+            library.store(run / files.CACHE, plan, network.multiple, part_of(progress, 0.01, 0.05))
+    with team.together():
+        learning, held_out = library.split(run / files.CACHE, plan)
+        counts = {
+            name: {"pairs": len(side), "patients": len({entry.patient for entry, _ in side})}
+            for name, side in (("training_set", learning), ("validation_set", held_out))
+        }
+        settings = settings | counts
+        if team.leads():
+            check_run(run, settings)
+            start_run(recipe, run, settings)
+            if origin and not (run / files.START).is_file():
+                with replacing(run / files.START) as draft:
+                    draft.write_bytes(origin.path.read_bytes())
+            write_settings(run / files.SETTINGS, plan.settings(), files.START if origin else None)
+    sizes = ("{pairs} pair(s) of {patients} patient(s)".format(**count) for count in counts.values())
+    log("Training {} on {}, and validating on {}.".format(plan.network, *sizes))
+
+    card = replace(card, training={"data": "CBCT and CT pairs", **settings, "skipped_pairs": library.skipped})
+    best = BestModel(network, card, run, [stored for _, stored in held_out])
+    countdown = Countdown(part_of(progress, 0.05, 0.97))
+
+    def review(row: Row) -> Row:
+        step = int(row["step"])
+        scores = best.review(step, lambda: countdown(step / plan.steps, "Validating"))
+        facts = f"validation MAE {scores['mae_hu']:.1f} HU, SSIM {scores['ssim']:.4f}"
+        log(f"Step {step} of {plan.steps}: {facts}{countdown.time_left(step / plan.steps)}.")
+        return {files.VALIDATION_MAE: scores["mae_hu"], files.VALIDATION_SSIM: scores["ssim"]}
+
+    batches = Patches([stored for _, stored in learning], plan, team.rank(), team.size())
+    try:
+        train_loop(recipe, batches, plan.steps, run, settings, 0, plan.validate_every, countdown, review)
+    except KeyboardInterrupt:
+        if team.leads():  # From the checkpoint, as the interruption may have come in the middle of an update.
+            restore(run / files.CHECKPOINT, recipe.network, recipe.optimizers)
+            best.keep_unvalidated(steps_done(read_state(run / files.CHECKPOINT)))
+        raise
+    with team.together():
+        if team.leads():
+            final = load_model(run / files.MODEL)
+            models = {**({"start": origin.model} if origin else {}), "trained": final}
+            cases = [entry.case for entry, _ in held_out]
+            comparison = compare(models, cases, plan.mismatch == "keep", device, part_of(progress, 0.97, 1))
+            results = {**final.card.results, "comparison": comparison}
+            save_model(replace(final.card, results=results), final.network, run / files.MODEL)
+
+
+def _recipe(network: Network, plan: Plan, device: str) -> Recipe:
+    if isinstance(network, UNet):
+        return UNetRecipe(network, device, plan.learning_rate, plan.retrain_blocks or 0)
+    if isinstance(network, Generator):
+        return CycleGanRecipe(network, device, plan.learning_rate, plan.filters)
+    assert isinstance(network, ShadingNet)
+    return ShadingRecipe(network, device, device == "cuda" and has_fast_bfloat16(device), plan.learning_rate)
+
+
+def _finished(run: Path) -> TrainingResult | None:
+    """The comparison is the last thing that a run writes."""
+    path = run / files.MODEL
+    if not path.is_file():
+        if (run / files.CHECKPOINT).is_file() and read_state(run / files.CHECKPOINT)["history"]:
+            raise CBCTError(f"{path} has been moved. Put it back to go on with this run, or choose another folder.")
+    elif comparison := (card := read_card(path)).results.get("comparison"):
+        return TrainingResult(path, card.training["step"], comparison, card.training["skipped_pairs"])
+    return None

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cbct_correction.networks.shading import ShadingNet
+from cbct_correction.networks.unet import UNet
+from cbct_correction.training.cases import find_cases, validation_patients
+from cbct_correction.training.pair import read_pair
+from cbct_correction.training.shading_recipe import ShadingRecipe
+from cbct_correction.training.unet_recipe import UNetRecipe
+from support.pairs import X, image, pair, write_pairs
+
+
+def test_a_synthrad_folder_is_read_as_it_is(tmp_path):
+    write_pairs(tmp_path / "Task2/brain", 1, ".nii.gz")
+    write_pairs(tmp_path / "Task2/AB", 1, ".mha")
+    (tmp_path / "Task2/brain/overview").mkdir()
+    whole, half = find_cases(tmp_path)
+    for case, name, mask in ((whole, "mask.mha", X > -999), (half, "mask.nii.gz", X > 0)):
+        sitk.WriteImage(image(mask * 1.0), case.folder / name)
+    counts = [read_pair(case, keep_mismatch=False).scored.sum() for case in (whole, half)]
+    assert counts[1] == pytest.approx(counts[0] / 2, rel=0.1)
+
+
+def test_a_patients_key_reads_the_same_however_it_was_saved(tmp_path):
+    cases = find_cases(write_pairs(tmp_path, 4))
+    (cases[0].folder / "patient.txt").write_text("p1")
+    (cases[1].folder / "Patient.txt").write_bytes(" P1\r\n".encode("utf-8-sig"))
+    assert cases[0].patient() == cases[1].patient()
+    assert len({case.patient() for case in cases}) == 3
+
+
+@settings(max_examples=50, derandomize=True)
+@given(
+    st.lists(st.sampled_from("abcdefg")).filter(lambda keys: len(set(keys)) > 1), st.floats(0.01, 0.9), st.integers()
+)
+def test_both_sides_of_a_split_have_patients(patients, share, seed):
+    assert set() < validation_patients(patients, share, seed) < set(patients)
+
+
+def test_gas_and_outline_that_only_one_scan_has_are_left_out(tmp_path):
+    (case,) = find_cases(write_pairs(tmp_path, 1, gas=True))
+    sitk.WriteImage(image(np.where(X > 90, -1000, pair(0)[1])), case.folder / "ct.nrrd")
+    read = read_pair(case, keep_mismatch=False, check=False)
+    gas, flank = (read.cbct < -900) & (read.ct > -500), (read.cbct > -500) & (read.ct < -900)
+    assert gas.any() and flank.any() and read.left_out[gas | flank].all()
+    assert read.scored.sum() > 0.7 * (read.ct > -500).sum()
+    assert not read_pair(case, keep_mismatch=True, check=False).left_out.any()
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: UNetRecipe(UNet(2), "cpu", 1e-3), lambda: ShadingRecipe(ShadingNet((4, 4)), "cpu", False)]
+)
+def test_what_is_left_out_does_not_reach_the_weights(make):
+    def trained(hidden):
+        torch.manual_seed(0)
+        recipe, scan, mask = make(), torch.rand(2, 1, 3, 16, 16), (torch.rand(2, 1, 3, 16, 16) > 0.3).float()
+        target = torch.where(mask > 0, 1.2 * scan, hidden)
+        recipe.step({"scan": scan, "target": target, "mask": mask, "seed": torch.tensor(0)}, 0.5)
+        return recipe.network.state_dict()
+
+    torch.testing.assert_close(trained(0.0), trained(2.0), rtol=0, atol=0)
