@@ -32,7 +32,7 @@ def with_gain(gain):
     model = load_model()
     with torch.no_grad():
         model.network.head.weight.zero_()
-        model.network.head.bias.copy_(torch.tensor([4 * np.log(gain)] * 4 + [0.0] * 4))
+        model.network.head.bias.copy_(torch.tensor([2 * np.log(gain)] * 4 + [0.0] * 4))  # half in each pass
     return model
 
 

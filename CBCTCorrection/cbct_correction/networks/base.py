@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from cbct_correction.units import AIR_HU, to_density
 
 WINDOW_HU = (AIR_HU, 2000)
-"""The range that a redrawing network sees and draws."""
+"""The range that our networks see, and that a redrawing one draws."""
 CEILING = to_density(WINDOW_HU[1])
 
 _AIR, _BRIGHTEST_AIR = 0.2, 0.4

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cbct_correction.networks.base import Network
+from cbct_correction.networks.base import CEILING, Network
 
 _LUNG, _SOFT = 0.25, 0.75
 """The second field bends the tone curve most at the first density, and not at all above the second."""
@@ -19,8 +19,11 @@ class ShadingNet(Network):
     the absolute level is how it tells a good scan from a bad one.
     """
 
-    def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128)) -> None:
+    overlap = (0.5, 0.5, 0.5)
+
+    def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128), refine: bool = False) -> None:
         super().__init__()
+        self._refine = refine
         self.multiple = (1, 2 ** len(widths), 2 ** len(widths))
         self.stem = nn.Conv2d(8, widths[0], 4, stride=2, padding=1)
         self.encode = nn.ModuleList(_Block(width) for width in widths)
@@ -44,6 +47,17 @@ class ShadingNet(Network):
                     nn.init.zeros_(layer.get_parameter("bias"))
 
     def forward(self, density: Tensor) -> Tensor:
+        fields = self._estimate(density)
+        if not self._refine:
+            return fields
+        # One look under-corrects strong shading. The second is mirrored, so that its errors differ.
+        fields = fields + self._estimate(self.render(density, fields).clamp(max=CEILING).flip(4)).flip(4)
+        with torch.autocast(density.device.type, enabled=False):
+            # Deep in the body, shading is long along the patient and a lesion is not.
+            deep = _smooth_along_z(smooth((density > 0.1).float(), 12)) ** 8
+            return torch.lerp(fields, _smooth_along_z(fields), deep)
+
+    def _estimate(self, density: Tensor) -> Tensor:
         batch, _, depth, *_ = density.shape
         full_precision = torch.autocast(density.device.type, enabled=False)
         with full_precision:
@@ -114,6 +128,10 @@ def smooth(slices: Tensor, passes: int) -> Tensor:
     """Binomial smoothing in plane, as matrix products."""
     rows, columns = (_binomial(size, passes, slices.device) for size in slices.shape[-2:])
     return rows @ slices.contiguous() @ columns.T
+
+
+def _smooth_along_z(volume: Tensor) -> Tensor:
+    return (_binomial(volume.shape[2], 12, volume.device) @ volume.flatten(3)).view(volume.shape)
 
 
 def _binomial(size: int, passes: int, device: torch.device) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from cbct_correction.models.card import ModelCard
 from cbct_correction.models.catalog import SUFFIX
 from cbct_correction.models.model import save_model
+from cbct_correction.networks.base import WINDOW_HU
 from cbct_correction.networks.shading import ShadingNet
 from cbct_correction.options import PretrainOptions
 from cbct_correction.progress import Progress, silent
@@ -15,7 +16,7 @@ from cbct_correction.training.ct_library import list_subjects
 from cbct_correction.training.loop import check_run, train_loop
 from cbct_correction.training.precision import has_fast_bfloat16, training_device
 from cbct_correction.training.shading_recipe import ShadingRecipe
-from cbct_correction.training.simulated_slabs import DEPTH, VOXEL_MM, WINDOW_HU, SimulatedSlabs
+from cbct_correction.training.simulated_slabs import DEPTH, VOXEL_MM, SimulatedSlabs
 
 WIDTHS = (32, 64, 96, 128)
 _LEAVE_ALONE_HU = (15.0, 30.0)
@@ -41,10 +42,10 @@ def pretrain(cts: Path, run: Path, options: PretrainOptions, progress: Progress 
         name="shading",
         description="Removes shading with a smooth gain field, and keeps the scan's own detail.",
         architecture="shading",
-        settings={"widths": WIDTHS},
+        settings={"widths": WIDTHS, "refine": True},
         spacing_mm=VOXEL_MM,
         window_hu=WINDOW_HU,
-        patch_size=(DEPTH, 0, 0),
+        patch_size=(2 * DEPTH, 0, 0),
         leave_alone_hu=_LEAVE_ALONE_HU,
         training={"data": "cone-beam scans simulated from CTs and generated phantoms", **settings},
     )

@@ -7,16 +7,15 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from cbct_correction.networks.base import CEILING
 from cbct_correction.simulation import additions, phantoms, projector
 from cbct_correction.simulation.field import Field
 from cbct_correction.simulation.grid import Grid, blur, log_uniform, noise
 from cbct_correction.simulation.shading import random_shading
 from cbct_correction.training.ct_library import Anatomy, Subject
-from cbct_correction.units import AIR_HU, to_density
 
 VOXEL_MM = (6.0, projector.PIXEL_MM, projector.PIXEL_MM)
 DEPTH = 8
-WINDOW_HU = (AIR_HU, 2000)
 
 _CYLINDERS, _TORSOS = 0.07, 0.015
 _CLEAN = 0.13
@@ -71,7 +70,7 @@ class SimulatedSlabs(Dataset[dict[str, Tensor]]):
                 density = scan
 
         grain = noise(rng, *grid.shape) * log_uniform(rng, 0.001, 0.025) * (0.3 + density.clamp(max=1))
-        slab = torch.stack([scan + grain, density + grain, lesions]).clamp_(0, to_density(WINDOW_HU[1])) * in_view
+        slab = torch.stack([scan + grain, density + grain, lesions]).clamp_(0, CEILING) * in_view
         if rng.random() < 0.05:  # a short stack, which the tiler pads by repeating its last slice
             slab = slab[:, torch.arange(DEPTH).clamp(max=int(rng.integers(DEPTH - 1)))]
         return slab
