@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The trained model is no better")
 LESSONS = {
     "shading": {"steps": 60, "learning_rate": 5e-3},
     "unet": {"steps": 120, "learning_rate": 2e-3, "batch_size": 4, "filters": 8},
-    "res-cycle-gan": {"steps": 60, "learning_rate": 2e-3, "filters": 4},
+    "res-cycle-gan": {"steps": 180, "learning_rate": 2e-3, "filters": 4},
 }
 
 
