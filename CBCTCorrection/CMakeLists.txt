@@ -79,6 +79,15 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/cli/main.py
   cbct_correction/cli/measure.py
   cbct_correction/cli/models.py
+  cbct_correction/cli/parsers/__init__.py
+  cbct_correction/cli/parsers/batch.py
+  cbct_correction/cli/parsers/correct.py
+  cbct_correction/cli/parsers/demo.py
+  cbct_correction/cli/parsers/export.py
+  cbct_correction/cli/parsers/measure.py
+  cbct_correction/cli/parsers/models.py
+  cbct_correction/cli/parsers/pretrain.py
+  cbct_correction/cli/parsers/train.py
   cbct_correction/cli/pretrain.py
   cbct_correction/cli/reporting.py
   cbct_correction/cli/train.py
@@ -133,7 +142,10 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/networks/res_cycle_gan.py
   cbct_correction/networks/shading.py
   cbct_correction/networks/unet.py
-  cbct_correction/options.py
+  cbct_correction/options/__init__.py
+  cbct_correction/options/correction.py
+  cbct_correction/options/measuring.py
+  cbct_correction/options/training.py
   cbct_correction/progress.py
   cbct_correction/provenance.py
   cbct_correction/report/__init__.py

@@ -7,7 +7,8 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from cbct_correction import CorrectionOptions, TrainOptions
 from cbct_correction.evaluation.table import Measurement
-from cbct_correction.options import DEFAULT_MODEL, EquipmentOptions
+from cbct_correction.options import DEFAULT_MODEL
+from cbct_correction.options.correction import EquipmentOptions
 from cbct_correction.progress import Progress, silent
 from cbct_correction.training.result import TrainingResult
 from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob

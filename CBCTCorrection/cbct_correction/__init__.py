@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cbct_correction.errors import CBCTError, CBCTWarning
-from cbct_correction.options import CorrectionOptions, MeasureOptions, Tolerances, TrainOptions
+from cbct_correction.options.correction import CorrectionOptions
+from cbct_correction.options.measuring import MeasureOptions, Tolerances
+from cbct_correction.options.training import TrainOptions
 
 if TYPE_CHECKING:
     from cbct_correction.correction.workflow import correct

@@ -5,7 +5,7 @@ import SimpleITK as sitk
 
 from cbct_correction.correction.export import as_source, write_dicom
 from cbct_correction.io.reading import read_volume
-from cbct_correction.options import EquipmentOptions
+from cbct_correction.options.correction import EquipmentOptions
 from cbct_correction.provenance import Record
 
 OFFSET_HU = 7

@@ -10,7 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
-from cbct_correction.options import EquipmentOptions
+from cbct_correction.options.correction import EquipmentOptions
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.notice import Notice, Tone

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
 from cbct_correction.io.atomic import check_new_folder, filling
-from cbct_correction.options import EquipmentOptions
+from cbct_correction.options.correction import EquipmentOptions
 from CBCTCorrectionLib.process.job import Job
 from CBCTCorrectionLib.scene.dicom import filesForExport, openDatabase, sourceSeriesOf
 from CBCTCorrectionLib.scene.results import provenanceOf

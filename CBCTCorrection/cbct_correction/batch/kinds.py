@@ -8,7 +8,7 @@ from pydicom import Dataset
 
 from cbct_correction.io.dicom.attributes import is_ours
 from cbct_correction.io.formats import image_extension
-from cbct_correction.options import BatchOptions
+from cbct_correction.options.correction import BatchOptions
 from cbct_correction.provenance import Record
 
 _CONE_BEAM_MODEL = re.compile(r"cone.?beam|cbct|on.board imager|patient verification|\b(obi|pva|xvi)\b", re.I)

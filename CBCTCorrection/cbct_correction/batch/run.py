@@ -18,7 +18,7 @@ from cbct_correction.io.dicom.ct_series import was_truncated
 from cbct_correction.io.dicom.files import DicomStore
 from cbct_correction.io.formats import detached_data, image_extension
 from cbct_correction.io.reading import read_volume
-from cbct_correction.options import BatchOptions
+from cbct_correction.options.correction import BatchOptions
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.provenance import Record
 

@@ -16,7 +16,7 @@ from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_erro
 from cbct_correction.io.dicom.series import cut_file_error, is_ct_slice, is_cut_in_header, series_uid
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.quiet import quietly
-from cbct_correction.options import BatchOptions
+from cbct_correction.options.correction import BatchOptions
 from cbct_correction.progress import Progress
 
 _PARTIAL = "Slices are missing or damaged: another folder holds more of the same series."

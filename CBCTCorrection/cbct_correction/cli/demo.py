@@ -8,7 +8,7 @@ from cbct_correction.correction.workflow import run_correction
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.writing import check_output, write_volume
 from cbct_correction.models.model import load_model
-from cbct_correction.options import CorrectionOptions
+from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import part_of
 from cbct_correction.simulation.scan import sample_pair
 

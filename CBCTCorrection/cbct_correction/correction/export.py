@@ -18,7 +18,7 @@ from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_erro
 from cbct_correction.io.dicom.slices import DicomSlice
 from cbct_correction.io.quiet import quietly
 from cbct_correction.io.reading import Volume
-from cbct_correction.options import EquipmentOptions
+from cbct_correction.options.correction import EquipmentOptions
 from cbct_correction.provenance import Record, checksum
 
 _MAX_SHIFT_VOXELS = 0.5  # Programs round a grid differently. The slices are written at the source's own positions.

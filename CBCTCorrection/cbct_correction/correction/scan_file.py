@@ -12,7 +12,7 @@ from cbct_correction.io.atomic import check_new_folder
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.reading import read_volume
 from cbct_correction.io.writing import check_output, write_volume
-from cbct_correction.options import CorrectionOptions, EquipmentOptions
+from cbct_correction.options.correction import CorrectionOptions, EquipmentOptions
 from cbct_correction.progress import Progress, part_of
 from cbct_correction.provenance import Record, model_of
 

@@ -20,7 +20,8 @@ from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.checks import check_image
 from cbct_correction.models.model import Model, load_model
 from cbct_correction.networks.res_cycle_gan import HARMS_OVERLAP, Generator
-from cbct_correction.options import DEFAULT_MODEL, CorrectionOptions
+from cbct_correction.options import DEFAULT_MODEL
+from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.provenance import Record, checksum
 from cbct_correction.resampling import CoarseGrid

@@ -14,7 +14,7 @@ from cbct_correction.evaluation.agreement import METRICS, TISSUE_FROM_HU, agreem
 from cbct_correction.evaluation.fidelity import Anatomy
 from cbct_correction.evaluation.roi_statistics import RoiStatistics, roi_statistics
 from cbct_correction.evaluation.values import NotMeasurable, Value
-from cbct_correction.options import MeasureOptions
+from cbct_correction.options.measuring import MeasureOptions
 from cbct_correction.rois.automatic import place_rois
 from cbct_correction.rois.roi import Roi
 from cbct_correction.units import AIR_HU

@@ -8,7 +8,7 @@ from cbct_correction.evaluation.roi_statistics import RoiStatistics, cnr, snu
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Limit, Measurement, Row
 from cbct_correction.evaluation.values import difference
-from cbct_correction.options import Tolerances
+from cbct_correction.options.measuring import Tolerances
 from cbct_correction.rois.roi import Roi, distinct
 
 AGREEMENT_LABELS = {

@@ -13,7 +13,7 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate
-from cbct_correction.options import MeasureOptions, Tolerances
+from cbct_correction.options.measuring import MeasureOptions, Tolerances
 from cbct_correction.progress import Progress, silent
 from cbct_correction.rois.labels import label_rois
 from cbct_correction.rois.markups import Markups

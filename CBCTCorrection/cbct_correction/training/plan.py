@@ -6,7 +6,7 @@ from typing import Any
 from cbct_correction.errors import CBCTError
 from cbct_correction.models.card import ModelCard
 from cbct_correction.networks.base import WINDOW_HU
-from cbct_correction.options import TrainOptions
+from cbct_correction.options.training import TrainOptions
 from cbct_correction.training import pretrain, shading_recipe, simulated_slabs
 
 _COMMON: dict[str, Any] = {

@@ -10,7 +10,7 @@ from cbct_correction.models.catalog import SUFFIX
 from cbct_correction.models.model import save_model
 from cbct_correction.networks.base import WINDOW_HU
 from cbct_correction.networks.shading import ShadingNet
-from cbct_correction.options import PretrainOptions
+from cbct_correction.options.training import PretrainOptions
 from cbct_correction.progress import Progress, silent
 from cbct_correction.training.ct_library import list_subjects
 from cbct_correction.training.loop import check_run, train_loop

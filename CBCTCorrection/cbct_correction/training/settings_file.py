@@ -10,7 +10,7 @@ from typing import Any
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
 from cbct_correction.models.catalog import bundled_models
-from cbct_correction.options import TrainOptions
+from cbct_correction.options.training import TrainOptions
 from cbct_correction.training.files import FORMAT_VERSION
 
 _FROM, _VERSION = "from", "format_version"

@@ -14,7 +14,7 @@ from cbct_correction.evaluation.agreement import agreement
 from cbct_correction.models.card import ModelCard
 from cbct_correction.models.model import Model
 from cbct_correction.networks.base import Network
-from cbct_correction.options import CorrectionOptions
+from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress
 from cbct_correction.training.cases import Case
 from cbct_correction.training.pair import read_pair

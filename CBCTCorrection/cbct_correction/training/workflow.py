@@ -19,7 +19,8 @@ from cbct_correction.networks.base import Network
 from cbct_correction.networks.res_cycle_gan import Generator
 from cbct_correction.networks.shading import ShadingNet
 from cbct_correction.networks.unet import UNet
-from cbct_correction.options import DEFAULT_MODEL, TrainOptions
+from cbct_correction.options import DEFAULT_MODEL
+from cbct_correction.options.training import TrainOptions
 from cbct_correction.progress import Countdown, Progress, part_of, silent
 from cbct_correction.training import files, team
 from cbct_correction.training.best_model import BestModel

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from cbct_correction import CBCTError, read_volume
 from cbct_correction.io.dicom.attributes import decimal
-from cbct_correction.options import EquipmentOptions
+from cbct_correction.options.correction import EquipmentOptions
 from support.dicom import cbct_slices, enhanced_ct, grid, random_hu, save
 from support.exporting import OFFSET_HU, export
 from support.rt import assert_valid, read_all, run_program

@@ -10,7 +10,8 @@ from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 from cbct_correction import __version__
-from cbct_correction.options import SOFTWARE, EquipmentOptions
+from cbct_correction.options import SOFTWARE
+from cbct_correction.options.correction import EquipmentOptions
 
 MAX_DECIMAL_LENGTH = 16
 _IMPLEMENTATION_UID = "2.25.9975074794227409487585743682069420804"

@@ -13,7 +13,7 @@ from cbct_correction.io.dicom.files import DicomStore
 from cbct_correction.io.dicom.objects import referenced_series
 from cbct_correction.io.dicom.series import cut_file_error, storage_class
 from cbct_correction.io.dicom.slices import DicomSlice
-from cbct_correction.options import EquipmentOptions
+from cbct_correction.options.correction import EquipmentOptions
 
 _LAST_REQUIRED: dict[str, str] = {
     uid.RTStructureSetStorage: "RTROIObservationsSequence",

@@ -15,7 +15,8 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.dicom.attributes import add_empty, begin_series, dataset, decimal, new_uid, reference, save
 from cbct_correction.io.dicom.copying import Successors, copied
 from cbct_correction.io.dicom.slices import DicomSlice
-from cbct_correction.options import PLAIN_TEXT, SOFTWARE, EquipmentOptions
+from cbct_correction.options import PLAIN_TEXT, SOFTWARE
+from cbct_correction.options.correction import EquipmentOptions
 from cbct_correction.provenance import Record
 
 _TRUNCATED = "TRUNCATED "

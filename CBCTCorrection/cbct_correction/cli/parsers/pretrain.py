@@ -1,0 +1,14 @@
+"""The arguments of `pretrain`."""
+
+import argparse
+
+from cbct_correction.cli.parsers import add_options, path
+from cbct_correction.options.training import PretrainOptions
+
+SUMMARY = "Train the default model from CTs alone. Run it again to resume."
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cts", metavar="CTS", type=path, help="folder of CTs with a manifest.csv")
+    parser.add_argument("run", metavar="RUN", type=path, help="folder for checkpoints and model.safetensors")
+    add_options(parser, PretrainOptions)

@@ -1,0 +1,32 @@
+"""Options of measuring."""
+
+from dataclasses import dataclass
+
+from cbct_correction.options import Options, option
+
+
+@dataclass(frozen=True)
+class MeasureOptions(Options):
+    region: str = option(
+        "body", "What is compared: the body inside the field of view, or the whole image.", choices=("body", "whole")
+    )
+    gas: str = option(
+        "keep", "Whether gas that only the scan or only the reference has is compared.", choices=("keep", "exclude")
+    )
+    roi_size_mm: float = option(10.0, "Edge of the cubes made from points and placed automatically.", limits=(1, 100))
+
+
+@dataclass(frozen=True)
+class Tolerances(Options):
+    """Our defaults, not a standard."""
+
+    max_me_hu: float = option(30.0, "Largest mean error that passes, of either sign.", limits=(0, 5000))
+    max_mae_hu: float = option(80.0, "Largest mean absolute error that passes.", limits=(0, 5000))
+    max_roi_error_hu: float = option(
+        40.0, "Largest difference of an ROI's mean from the reference or its expected value.", limits=(0, 5000)
+    )
+    max_snu: float = option(0.05, "Largest spatial non-uniformity that passes.", limits=(0, 5))
+    max_detail_change: float = option(0.2, "Largest share of fine structure lost or gained.", limits=(0, 5))
+    min_anatomy: float = option(0.8, "Lowest correlation with the scan's coarser structure.", limits=(-1, 1))
+    max_outline_shift_mm: float = option(2.0, "Farthest that the body outline may move.", limits=(0, 500))
+    max_gas_shift_mm: float = option(4.0, "Farthest that a gas pocket may move.", limits=(0, 500))
