@@ -9,7 +9,7 @@ from pydicom import Dataset
 from cbct_correction.io.dicom.attributes import is_ours
 from cbct_correction.io.formats import image_extension
 from cbct_correction.options.correction import BatchOptions
-from cbct_correction.provenance import Record
+from cbct_correction.provenance import header_of, is_corrected
 
 _CONE_BEAM_MODEL = re.compile(r"cone.?beam|cbct|on.board imager|patient verification|\b(obi|pva|xvi)\b", re.I)
 _FAN_BEAM_MODEL = re.compile(
@@ -47,4 +47,4 @@ def kind_of_file(path: Path) -> Kind:
     """An image file names no scanner, so only the name that paired data sets give their CBCTs counts."""
     if not re.fullmatch(r"cbct[-_ ]?\d*", path.name.lower().removesuffix(image_extension(path) or "")):
         return Kind.OTHER_FILE
-    return Kind.OURS if Record.of_file(path) else Kind.CBCT
+    return Kind.OURS if is_corrected(header_of(path)) else Kind.CBCT

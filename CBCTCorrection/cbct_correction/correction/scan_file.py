@@ -14,7 +14,7 @@ from cbct_correction.io.reading import read_volume
 from cbct_correction.io.writing import check_output, write_volume
 from cbct_correction.options.correction import CorrectionOptions, EquipmentOptions
 from cbct_correction.progress import Progress, part_of
-from cbct_correction.provenance import Record, model_of
+from cbct_correction.provenance import Record, is_corrected, model_of
 
 if TYPE_CHECKING:
     from cbct_correction.correction.workflow import Correction
@@ -71,11 +71,13 @@ def correct_scan(task: ScanFile, recipe: Recipe, progress: Progress) -> Correcte
         check_output(task.output, [task.input, recipe.model_file])
     progress(0, "Reading the scan")
     volume = read_volume(task.input, task.series, task.files)
+    if is_corrected(volume.image):
+        exportable = as_dicom and Record.of(volume.image)
+        advice = "Write it as DICOM with the export command." if exportable else "Use the original scan."
+        raise CBCTError(f"'{task.input}' has already been corrected. {advice}")
     if as_dicom:
         from cbct_correction.correction import export  # Image files are spared the import of pydicom.
 
-        if Record.of(volume.image):
-            raise CBCTError(f"'{task.input}' has already been corrected. Write it as DICOM with the export command.")
         named = read_volume(task.source, task.series) if task.source else volume
         source = export.as_source(named, task.source or task.input, task.files, task.patient_only)
 
