@@ -1,0 +1,1 @@
+"""The two methods that Harms et al. compare with, in compact form. Imports no torch."""

@@ -1,0 +1,51 @@
+"""A scan in larger voxels, where a correction is estimated, and the way back to its own."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from cbct_correction.anatomy.lattice import Lattice, bounding_box
+from cbct_correction.hounsfield import as_hounsfield
+from cbct_correction.io.checks import check_image
+from cbct_correction.units import AIR_HU, to_density, to_hu
+
+_METAL_HU = 2500
+
+
+class Binned:
+    def __init__(self, image: sitk.Image, step_mm: float) -> None:
+        check_image(image)
+        self._image, axial = image, sitk.DICOMOrient(image, "LPS")
+        self._hu = as_hounsfield(sitk.GetArrayViewFromImage(axial))[0]
+        self._box = bounding_box(self._hu > AIR_HU)
+        self.hu, self.lattice = self._hu[self._box], Lattice.of(axial).cropped(self._box)
+        """The scan's own voxels, without their blank margin."""
+        self._factors = np.clip((step_mm / self.lattice.spacing_mm).round().astype(int), 1, self.hu.shape)
+        self.spacing_mm = self.lattice.spacing_mm * self._factors
+        self.density = to_density(self.bin(self.hu))
+
+    def bin(self, values: np.ndarray) -> np.ndarray:
+        """Averages what lies on `lattice` over the larger voxels."""
+        image = sitk.GetImageFromArray(values.astype(np.float32, copy=False))
+        return sitk.GetArrayFromImage(sitk.BinShrink(image, self._factors[::-1].tolist()))
+
+    def corrected(self, gain: np.ndarray, offset: np.ndarray | None = None) -> sitk.Image:
+        """The scan's density times `gain` plus `offset`, as int16 HU. Padding and metal stay as they are."""
+        density = to_density(self.hu) * self._enlarged(gain)
+        if offset is not None:
+            density += self._enlarged(offset)
+        hu = self._hu.astype(np.int16)
+        changes = (self.hu > AIR_HU) & (self.hu < _METAL_HU)
+        hu[self._box] = np.where(changes, to_hu(density).clip(AIR_HU, _METAL_HU), self.hu).round()
+        orientation = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(self._image.GetDirection())
+        result = sitk.DICOMOrient(sitk.GetImageFromArray(hu), orientation)
+        result.CopyInformation(self._image)
+        return result
+
+    def _enlarged(self, field: np.ndarray) -> np.ndarray:
+        for axis in (2, 1, 0):
+            factor, last = self._factors[axis], field.shape[axis] - 1
+            places = ((np.arange(self.hu.shape[axis]) + 0.5) / factor - 0.5).clip(0, last)
+            below = places.astype(int)
+            share = (places - below).astype(np.float32).reshape(-1, *(1,) * (2 - axis))
+            field = field.take(below, axis) * (1 - share) + field.take(np.minimum(below + 1, last), axis) * share
+        return field
