@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from cbct_correction.options import Options, option
 
+PATIENT_POSITIONS = ("HFS", "HFP", "FFS", "FFP", "HFDL", "HFDR", "FFDL", "FFDR")
+
 
 @dataclass(frozen=True)
 class MeasureOptions(Options):
@@ -30,3 +32,6 @@ class Tolerances(Options):
     min_anatomy: float = option(0.8, "Lowest correlation with the scan's coarser structure.", limits=(-1, 1))
     max_outline_shift_mm: float = option(2.0, "Farthest that the body outline may move.", limits=(0, 500))
     max_gas_shift_mm: float = option(4.0, "Farthest that a gas pocket may move.", limits=(0, 500))
+    max_depth_error_mm: float = option(
+        3.0, "Largest mean absolute error of the water-equivalent depth that passes.", limits=(0, 500)
+    )

@@ -2,6 +2,8 @@
 
 import csv
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,12 +56,18 @@ def roi_file(name_or_file: str | Path) -> Path:
 
 def read_rois(name_or_file: str | Path, scan: Scan, size_mm: float, frames: Frames | None = None) -> Markups:
     """The ROIs of a file or bundled template, in the coordinates of `scan`. Points become cubes of `size_mm`."""
-    path = roi_file(name_or_file)
-    try:
-        with quietly():
-            found = _read(path, scan, size_mm, frames or Frames())
+    with naming_the_file(name_or_file), quietly():
+        found = _read(roi_file(name_or_file), scan, size_mm, frames or Frames())
         if not found.rois and found.line_mm is None:
             raise CBCTError("It holds no ROI.")
+    return found
+
+
+@contextmanager
+def naming_the_file(name_or_file: str | Path) -> Iterator[None]:
+    """Turns what goes wrong with a user's file into one error that names it."""
+    try:
+        yield
     except (CBCTError, csv.Error) as error:
         raise CBCTError(f"Cannot use '{name_or_file}'. {error}") from error
     except UnicodeDecodeError as error:
@@ -68,7 +76,6 @@ def read_rois(name_or_file: str | Path, scan: Scan, size_mm: float, frames: Fram
         raise CBCTError(f"Cannot use '{name_or_file}'. It is not valid JSON: {error}.") from error
     except OSError as error:
         raise CBCTError(f"Cannot use '{name_or_file}'. {error.strerror or error}.") from error
-    return found
 
 
 def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
