@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbct_correction.anatomy.lattice import Scan, transformed
-from cbct_correction.anatomy.registration import COARSE_MM, Match
+from cbct_correction.anatomy.lattice import Scan
+from cbct_correction.anatomy.registration import COARSE_MM, Match, mean_offset_mm
 
 _MIN_COVERED = 0.1
 _MAX_TISSUE_IN_AIR = 0.1
@@ -37,7 +37,7 @@ def check_alignment(scan: Scan, reference: Scan) -> Alignment:
 
     pose = match.search(candidates=2)
     best = match.likeness(pose)
-    offset_mm = float(np.linalg.norm(transformed(pose, match.points) - match.points, axis=1).mean())
+    offset_mm = mean_offset_mm(pose, here, match.points)
     better = best > max(now + 0.08, 0.2)
     # A patient set up on a tumour can have the spine a centimetre off, and then no rigid fit is a close one.
     if better and offset_mm > (5 if best > 0.6 or now < best / 2 else 15):

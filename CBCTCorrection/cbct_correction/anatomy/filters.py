@@ -46,3 +46,19 @@ def smoothed(values: np.ndarray, known: np.ndarray, sigma: float | np.ndarray) -
     weight = ndimage.gaussian_filter(known.astype(np.float32), sigma, mode="constant", truncate=3)
     total = ndimage.gaussian_filter(np.where(known, values, 0), sigma, mode="constant", truncate=3)
     return total / np.maximum(weight, 1e-6)
+
+
+def interpolated(volume: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The trilinear values at [n, 3] `indices` and their slopes along each axis. The border goes on outwards."""
+    last = np.array(volume.shape)[:, None] - 1
+    at = np.ascontiguousarray(indices.T, np.float32)
+    within = at.clip(0, last.astype(np.float32))
+    low = np.minimum(within.astype(np.intp), np.maximum(last - 1, 0))
+    strides = np.array([volume[0].size, volume.shape[2], 1])
+    corners = np.tensordot(strides * (last[:, 0] > 0), np.indices((2, 2, 2)), 1)
+    values = volume.ravel().take(corners[..., None] + strides @ low)
+    slopes: list[np.ndarray] = []
+    for share in within - low.astype(np.float32):
+        slopes = [slope[0] + share * (slope[1] - slope[0]) for slope in slopes] + [values[1] - values[0]]
+        values = values[0] + share * slopes[-1]
+    return values, (np.array(slopes) * (at == within)).T

@@ -113,5 +113,14 @@ class Scan:
     def moved(self, matrix: np.ndarray) -> Self:
         return replace(self, lattice=self.lattice.moved(matrix))
 
+    def cropped(self, box: Box) -> Self:
+        return replace(self, hu=self.hu[box], lattice=self.lattice.cropped(box))
+
+    def around(self, positions: np.ndarray, margin_mm: float) -> Self:
+        """Cropped to the box that holds `positions`, or to the nearest voxels if they lie beyond the scan."""
+        indices, margin = self.lattice.indices(positions), margin_mm / self.lattice.spacing_mm
+        first = np.clip(indices.min(0) - margin, 0, np.maximum(np.array(self.hu.shape) - 2, 0)).astype(int)
+        return self.cropped(tuple(map(slice, first, np.maximum(indices.max(0) + margin + 1, first + 2).astype(int))))
+
     def on(self, lattice: Lattice) -> np.ndarray:
         return resample(self.hu, self.lattice, lattice)

@@ -1,11 +1,14 @@
 """Rigid registration of a CT to a CBCT, by the correlation of local contrast, which shading does not change."""
 
+import itertools
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import fft, ndimage
-from scipy.optimize import least_squares
+from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
-from cbct_correction.anatomy.filters import dilated, eroded, smoothed
+from cbct_correction.anatomy.filters import dilated, eroded, interpolated, smoothed
 from cbct_correction.anatomy.lattice import Lattice, Scan, affine, bounding_box, resample, transformed
 from cbct_correction.anatomy.masks import body_mask, convex_slices, tissue_density
 from cbct_correction.units import to_density
@@ -18,15 +21,30 @@ _BODY_WEIGHT = 0.15
 """Draws body onto body, which is all there is to go by in a uniform phantom."""
 _LEVER_MM = 100.0
 """Rotations are optimised as the movement at this radius, which puts them on the scale of shifts."""
+_TURNS = Rotation.from_rotvec(
+    np.vstack([np.zeros(3), 9 * np.eye(3), -9 * np.eye(3), *itertools.product((-6, 6), repeat=3)]), degrees=True
+).as_matrix()
+"""Every rotation of up to 12 degrees is within 7 of one of these."""
+_FINALISTS = 3
+_MIN_POINTS = 6
+_MARGIN_MM = 30.0
 
 
 def register_rigid(scan: Scan, reference: Scan) -> np.ndarray:
-    """The matrix that moves `reference` onto `scan`, from any shift and up to about 15 degrees.
+    """The matrix that moves `reference` onto `scan`, from any shift and up to about 20 degrees.
 
     It is the best fit found, which may be a bad one: pass the moved reference to `check_alignment`.
     """
-    start = Match(scan, reference, COARSE_MM, points=4000).search(candidates=6)
-    return np.linalg.inv(Match(scan, reference, _FINE_MM, points=40_000).refine(start))
+    coarse = Match(scan, reference, COARSE_MM, points=6000)
+    if len(coarse.points) < _MIN_POINTS:
+        return np.eye(4)
+    poses = coarse.best_fits(12, _TURNS)
+    # Spine, diaphragm and bowel can each give a fit, and only fine detail tells which is best.
+    poses = [pose for pose in poses[:_FINALISTS] if coarse.fit(pose) >= 0.75 * coarse.fit(poses[0])] or poses[:1]
+    onto_scan = np.linalg.inv(poses[0])
+    reached = np.vstack([transformed(pose, coarse.points) for pose in poses])
+    fine = Match(scan, reference.around(reached, _MARGIN_MM).moved(onto_scan), _FINE_MM, points=80_000)
+    return np.linalg.inv(max((fine.refine(onto_scan @ pose) for pose in poses), key=fine.fit)) @ onto_scan
 
 
 class Match:
@@ -40,73 +58,99 @@ class Match:
         self.points = self._lattice.positions(indices)
         self.values = self._contrast[tuple(indices.T)]
         self.in_tissue = density[tuple(indices.T)] > 0.7
+        # Off the voxel centres, or interpolation would favour some fractions of a voxel over others.
+        probes = indices + np.random.default_rng(1).uniform(-0.5, 0.5, indices.shape)
+        self._probes = self._lattice.positions(probes)
+        self._target = _unit(interpolated(self._contrast, probes)[0])
         self._reference_density, self._reference_lattice = _coarse(reference, step_mm)
         self._reference_contrast, _ = _contrast(self._reference_density, step_mm)
 
     def reference_density(self, pose: np.ndarray) -> np.ndarray:
         """At `points`; NaN beyond the reference."""
-        return self._sample(self._reference_density, pose, order=0, mode="grid-constant", cval=np.nan)
+        indices = self._indices(pose, self.points).T
+        return ndimage.map_coordinates(self._reference_density, indices, order=0, mode="grid-constant", cval=np.nan)
 
     def fit(self, pose: np.ndarray) -> float:
         """What the search maximises, 1 at best."""
-        return float(_unit(self.values) @ _unit(self._seen(pose)))
+        return float(self._target @ _unit(self._seen(pose, self._probes)))
 
     def likeness(self, pose: np.ndarray) -> float:
         """Pearson's correlation of the structure inside the body, where the reference reaches."""
         shared = np.isfinite(self.reference_density(pose))
         if not shared.any():
             return 0.0
-        own, seen = (_unit(part - part.mean()) for part in (self.values[shared], self._seen(pose)[shared]))
-        return float(own @ seen)
+        own, seen = self.values[shared], self._seen(pose, self.points[shared])
+        return float(_unit(own - own.mean()) @ _unit(seen - seen.mean()))
 
     def refine(self, pose: np.ndarray) -> np.ndarray:
         """The nearest best fit."""
-        if len(self.points) < 6:
+        if len(self.points) < _MIN_POINTS:
             return pose
-        centre, target = self.points.mean(0), _unit(self.values)
+        centre = self._probes.mean(0)
+        arms, units = self._probes - centre, self._step_mm * np.repeat([1 / _LEVER_MM, 1], 3)
 
-        def changed(change: np.ndarray) -> np.ndarray:
-            turn = Rotation.from_rotvec(change[:3] / _LEVER_MM).as_matrix()
-            return pose @ affine(turn, centre - turn @ centre + change[3:])
+        def motion(change: np.ndarray) -> np.ndarray:
+            turn, shift = np.split(change * units, 2)
+            axes = Rotation.from_rotvec(turn).as_matrix()
+            return affine(axes, centre - axes @ centre + shift)
 
-        def residual(change: np.ndarray) -> np.ndarray:
-            return _unit(self._seen(changed(change))) - target
+        def cost(change: np.ndarray) -> tuple[float, np.ndarray]:
+            seen, slopes = interpolated(self._reference_contrast, self._indices(pose @ motion(change), self._probes))
+            norm = np.linalg.norm(seen) + 1e-6
+            fit = self._target @ seen / norm
+            # The slope of a rigid motion is the force on the points, and its torque.
+            forces = slopes[:, ::-1] @ pose[:3, :3] * ((self._target - fit * seen / norm) / norm)[:, None]
+            moments = motion(change)[:3, :3] @ arms.T @ forces
+            torque = (moments - moments.T)[(1, 2, 0), (2, 0, 1)]
+            return -fit, -np.concatenate([torque, forces.sum(0)]) * units / self._step_mm
 
-        def slopes(change: np.ndarray) -> np.ndarray:
-            step = self._step_mm / 4  # a small one would see only the facets of linear interpolation
-            return np.array([residual(change + way) - residual(change - way) for way in step * np.eye(6)]).T / 2 / step
-
-        fit = least_squares(residual, np.zeros(6), slopes, x_scale=self._step_mm, ftol=1e-4, max_nfev=25)
-        return changed(fit.x)
+        limits = {"maxfun": 60, "maxls": 6, "ftol": 1e-6}
+        return pose @ motion(minimize(cost, np.zeros(6), jac=True, method="L-BFGS-B", options=limits).x)
 
     def search(self, candidates: int) -> np.ndarray:
         """The best fit from the present pose and from the most promising of all shifts."""
-        return max(map(self.refine, [np.eye(4), *self._best_shifts(candidates)]), key=self.fit)
+        return self.best_fits(candidates, _TURNS[:1])[0]
 
-    def _best_shifts(self, count: int) -> list[np.ndarray]:
+    def best_fits(self, candidates: int, turns: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The distinct fits from the present pose and from the most promising shifts after `turns`, best first."""
+        distinct: list[np.ndarray] = []
+        for pose in sorted(map(self.refine, [np.eye(4), *self._starts(candidates, turns)]), key=self.fit, reverse=True):
+            if all(mean_offset_mm(pose, other, self.points) > self._step_mm / 2 for other in distinct):
+                distinct.append(pose)
+        return distinct
+
+    def _starts(self, count: int, turns: Sequence[np.ndarray]) -> list[np.ndarray]:
         reach = np.array(self._reference_contrast.shape)
         shape = [fft.next_fast_len(int(size), real=True) for size in reach + self._used.shape]
 
-        def correlate(moving: np.ndarray, fixed: np.ndarray) -> np.ndarray:
-            return fft.irfftn(fft.rfftn(moving, shape) * fft.rfftn(fixed.astype(np.float32), shape).conj(), shape)
+        def correlate(spectrum: np.ndarray, own: np.ndarray) -> np.ndarray:
+            return fft.irfftn(spectrum * fft.rfftn(own.astype(np.float32), shape).conj(), shape)
 
-        energy = correlate(self._reference_contrast**2, self._used)
-        score = correlate(self._reference_contrast, self._contrast)
-        score /= np.sqrt(np.maximum(energy, 0.05 * energy.max() + 1e-6))
-        poses = []
-        for _ in range(count):
-            peak = np.array(np.unravel_index(score.argmax(), shape))
-            score[np.ix_(*((at + np.arange(-3, 4)) % size for at, size in zip(peak, shape, strict=True)))] = -np.inf
-            place = self._reference_lattice.positions(np.where(peak < reach, peak, peak - shape))
-            poses.append(affine(np.eye(3), place - self._lattice.to_world[:3, 3]))
-        return poses
+        spectrum = fft.rfftn(self._reference_contrast, shape)
+        energy = correlate(fft.rfftn(self._reference_contrast**2, shape), self._used)
+        scale = np.sqrt(np.maximum(energy, 0.05 * energy.max() + 1e-6))
+        centre, found = self._lattice.corners().mean(0), []
+        for axes in turns:
+            turn = affine(axes, centre - axes @ centre)
+            own = np.nan_to_num(resample(self._contrast, self._lattice.moved(turn), self._lattice))
+            score = correlate(spectrum, own) / scale / (np.linalg.norm(own) + 1e-6)
+            for _ in range(min(count, 3)):
+                peak = np.array(np.unravel_index(score.argmax(), shape))
+                place = self._reference_lattice.positions(np.where(peak < reach, peak, peak - shape))
+                found.append((score[tuple(peak)], affine(np.eye(3), place - self._lattice.to_world[:3, 3]) @ turn))
+                score[np.ix_(*((at + np.arange(-3, 4)) % size for at, size in zip(peak, shape, strict=True)))] = -np.inf
+        return [pose for _, pose in sorted(found, key=lambda start: -start[0])[:count]]
 
-    def _seen(self, pose: np.ndarray) -> np.ndarray:
-        return self._sample(self._reference_contrast, pose, order=1, mode="nearest")
+    def _seen(self, pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return ndimage.map_coordinates(self._reference_contrast, self._indices(pose, points).T, order=1, mode="nearest")
 
-    def _sample(self, volume: np.ndarray, pose: np.ndarray, **how: object) -> np.ndarray:
-        indices = self._reference_lattice.indices(transformed(pose, self.points))
-        return ndimage.map_coordinates(volume, indices.T, **how)
+    def _indices(self, pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return transformed((np.linalg.inv(self._reference_lattice.to_world) @ pose)[[2, 1, 0]], points)
+
+
+def mean_offset_mm(first: np.ndarray, second: np.ndarray, points: np.ndarray) -> float:
+    """How far apart two matrices put `points`."""
+    return float(np.linalg.norm(transformed(first - second, points), axis=1).mean())
 
 
 def _unit(values: np.ndarray) -> np.ndarray:
