@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import SimpleITK as sitk
 
-from cbct_correction.hounsfield import as_measured
+from cbct_correction.hounsfield import as_hounsfield, as_measured
 from cbct_correction.io.checks import check_image
 
 Box = tuple[slice, ...]
@@ -108,6 +108,13 @@ class Scan:
         if sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection()) != "LPS":
             image = sitk.DICOMOrient(image, "LPS")
         hu, shifted = as_measured(sitk.GetArrayViewFromImage(image))
+        return cls(hu, Lattice.of(image), shifted)
+
+    @classmethod
+    def cleaned(cls, image: sitk.Image) -> Self:
+        """As the networks see it: every kind of padding is air, and values that are not HU are refused."""
+        image = sitk.DICOMOrient(image, "LPS")
+        hu, shifted = as_hounsfield(sitk.GetArrayViewFromImage(image))
         return cls(hu, Lattice.of(image), shifted)
 
     def moved(self, matrix: np.ndarray) -> Self:

@@ -15,6 +15,7 @@ from cbct_correction.units import to_density
 
 COARSE_MM = 6.0
 _FINE_MM = 2.5
+_ROUGH_MM = 9.0
 _FAT_CONTRAST = 0.08
 """Stronger edges count no more than one between fat and muscle, or bowel gas would decide."""
 _BODY_WEIGHT = 0.15
@@ -45,6 +46,12 @@ def register_rigid(scan: Scan, reference: Scan) -> np.ndarray:
     reached = np.vstack([transformed(pose, coarse.points) for pose in poses])
     fine = Match(scan, reference.around(reached, _MARGIN_MM).moved(onto_scan), _FINE_MM, points=80_000)
     return np.linalg.inv(max((fine.refine(onto_scan @ pose) for pose in poses), key=fine.fit)) @ onto_scan
+
+
+def register_roughly(target: Scan, scan: Scan) -> np.ndarray:
+    """The matrix that moves `scan` onto another patient, with whom it shares only large shapes."""
+    match = Match(target, scan, _ROUGH_MM, points=6000)
+    return np.linalg.inv(match.best_fits(8, _TURNS)[0]) if len(match.points) >= _MIN_POINTS else np.eye(4)
 
 
 class Match:

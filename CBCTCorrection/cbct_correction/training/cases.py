@@ -10,6 +10,9 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.formats import detached_data, image_extension
 
 PATIENT_FILE = "patient.txt"
+PRIVATE_SUFFIX = ".private"
+"""Of the folder beside a prepared one that tells which scan is which."""
+_VERDICTS = {False: "rejected", True: "accepted"}
 _ROLES = ("cbct", "ct", "mask")
 _NOT_CASES = (".", "overview", "__macosx")  # SynthRAD keeps its pictures in overview folders.
 
@@ -46,6 +49,26 @@ class Case:
             raise CBCTError(f"Its {PATIENT_FILE} is empty.")
         return key
 
+    def verdict(self) -> bool | None:
+        """Whether a person accepted or rejected it, which a file of that name in its folder says."""
+        return next((verdict for verdict in _VERDICTS if self._marks(verdict)), None)
+
+    def judge(self, verdict: bool) -> None:
+        """Changes none of the case's own files. A mark is renamed, as the user may have written the reason in it."""
+        try:
+            for mark in self._marks(not verdict):
+                if not (renamed := mark.with_name(_VERDICTS[verdict] + mark.name[len("rejected") :])).exists():
+                    mark.rename(renamed)
+                else:
+                    mark.rename(mark.with_name(f"was-{mark.name}"))
+            if not self._marks(verdict):
+                (self.folder / f"{_VERDICTS[verdict]}.txt").touch()
+        except OSError as error:
+            raise CBCTError(f"Cannot write in '{self.folder}': {error.strerror}.") from error
+
+    def _marks(self, verdict: bool) -> list[Path]:
+        return [path for path in self.folder.glob("*") if path.name.lower().split(".")[0] == _VERDICTS[verdict]]
+
     def digest(self) -> str:
         """Of the images' content, by which a resumed run knows them again."""
         whole = hashlib.sha256()
@@ -57,13 +80,15 @@ class Case:
         return whole.hexdigest()
 
 
-def find_cases(pairs: Path) -> list[Case]:
+def find_cases(pairs: Path, rejected_too: bool = False) -> list[Case]:
     """At any depth. A folder with nothing of use in it counts too, so that it is reported and not overlooked."""
     if not pairs.is_dir():
         raise CBCTError(f"'{pairs}' is not a folder of pairs.")
     cases = [Case(folder) for folder in _case_folders(pairs, ()) if folder != pairs]
     if not cases:
         raise CBCTError(f"'{pairs}' holds no pairs. Each needs its own folder in it, with a cbct and a ct image.")
+    if not (cases := [case for case in cases if rejected_too or case.verdict() is not False]):
+        raise CBCTError(f"Every pair in '{pairs}' has been rejected.")
     return cases
 
 
@@ -84,7 +109,7 @@ def _case_folders(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         entries = sorted(path for path in folder.iterdir() if not path.name.lower().startswith(_NOT_CASES))
     except OSError:
         entries = []
-    below = [path for path in entries if path.is_dir()]
+    below = [path for path in entries if path.is_dir() and path.suffix != PRIVATE_SUFFIX]
     if not below or (above and any(map(_role, entries))):
         yield folder
     else:

@@ -10,12 +10,11 @@ from cbct_correction.anatomy.alignment import check_alignment
 from cbct_correction.anatomy.lattice import Lattice, Scan, bounding_box, resample
 from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices, mismatched_gas
 from cbct_correction.errors import CBCTError
-from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.image_files import read_image_file
 from cbct_correction.io.quiet import quietly
 from cbct_correction.io.reading import read_volume
-from cbct_correction.provenance import Record
+from cbct_correction.provenance import is_corrected
 from cbct_correction.training.cases import Case
 from cbct_correction.units import AIR_HU
 
@@ -57,11 +56,10 @@ def read_pair(case: Case, keep_mismatch: bool, check: bool = True) -> Pair:
 
 def _read_scan(path: Path, original: bool) -> Scan:
     image = read_volume(path).image
-    if original and Record.of(image):
+    if original and is_corrected(image):
         raise CBCTError(f"Its {path.name} has already been corrected. Use the original scan.")
-    image = sitk.DICOMOrient(image, "LPS")
     try:
-        return Scan(as_hounsfield(sitk.GetArrayViewFromImage(image))[0], Lattice.of(image))
+        return Scan.cleaned(image)
     except CBCTError as error:
         raise CBCTError(f"{path.name}: {error}") from error
 

@@ -1,0 +1,102 @@
+"""The scans under STUDIES, with what pairing needs to know of them. Much of that identifies the patient."""
+
+import hashlib
+import re
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from cbct_correction.anatomy.lattice import Scan
+from cbct_correction.batch import survey
+from cbct_correction.batch.kinds import Kind
+from cbct_correction.errors import CBCTError, cause_of
+from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
+from cbct_correction.io.formats import detached_data
+from cbct_correction.io.quiet import quietly
+from cbct_correction.io.reading import read_volume
+from cbct_correction.options.correction import BatchOptions
+from cbct_correction.preparation.names import date_in, kind_in, split_path
+from cbct_correction.progress import Progress, part_of
+from cbct_correction.provenance import header_of, is_corrected
+
+_NOBODY = re.compile(r"[\W_0]*|anon(ym[a-z]*)?|unknown|none|n/?a|no.?id|removed|de.?identified")
+_DATES = ("AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "ContentDate", "StudyDate")
+"""The study's comes last: treatment machines file their scans under the planning CT's study."""
+
+
+@dataclass(frozen=True)
+class Source:
+    place: Path
+    kind: Kind
+    code: str
+    """Stands for the scan wherever its name must not. It is the same in every run, wherever the scan lies."""
+    folder: str
+    """The patient, as the path names them."""
+    patient_id: str = ""
+    day: date | None = None
+    series: str = ""
+    scanner: str = ""
+    frame: str = ""
+    born: str = ""
+    files: tuple[DicomFile, ...] = ()
+
+    @property
+    def patient(self) -> str:
+        known = not _NOBODY.fullmatch(self.patient_id.casefold())
+        return f"id {self.patient_id.casefold()}" if known else f"folder {self.folder}"
+
+    def read(self) -> Scan:
+        """Its errors do not quote the path."""
+        try:
+            return Scan.cleaned(read_volume(self.place, self.series or None, self.files).image)
+        except CBCTError as error:
+            cause = str(error).removeprefix(f"Cannot read '{self.place}'. ")
+            raise CBCTError(f"Cannot read the {self.kind.value}. {cause}") from error
+
+
+def find_sources(
+    studies: Path, pairs: Path, options: BatchOptions, progress: Progress
+) -> tuple[list[Source], dict[Path, str]]:
+    """Also what could not be read, by place. Whatever lies in `pairs` is passed over."""
+    found, pairs = survey.Survey(studies, options, part_of(progress, 0, 0.7)), pairs.resolve()
+    sources, problems = [], found.problems
+    for count, scan in enumerate(found.scans):
+        part_of(progress, 0.7, 1)(count / len(found.scans), "Looking for scans")
+        try:
+            if not scan.place.resolve().is_relative_to(pairs):
+                with quietly():
+                    sources.append((_of_series if scan.files else _of_file)(scan, studies))
+        except (CBCTError, OSError) as error:
+            problems[scan.place] = cause_of(error, quote=False)
+    return sources, problems
+
+
+def _of_file(scan: survey.Scan, studies: Path) -> Source:
+    folder, names = split_path(scan.place.relative_to(studies))
+    source = Source(scan.place, kind_in(names) or Kind.OTHER_FILE, "", folder, day=date_in(names))
+    if source.kind is Kind.OTHER_FILE:
+        return source
+    if is_corrected(header_of(scan.place)):
+        return replace(source, kind=Kind.OURS)
+    with (detached_data(scan.place) or scan.place).open("rb") as file:
+        return replace(source, code=_code(hashlib.file_digest(file, "sha256").digest()))
+
+
+def _of_series(scan: survey.Scan, studies: Path) -> Source:
+    folder, names = split_path(scan.place.relative_to(studies))
+    with damage_as_error("series"), DicomStore(scan.place) as store:
+        header = store.read(scan.files[0], pixels=False)
+        patient_id, frame, born, *days = (
+            str(header.get(key) or "").strip()
+            for key in ("PatientID", "FrameOfReferenceUID", "PatientBirthDate", *_DATES)
+        )
+    kind = (scan.kind is Kind.UNDECIDED and kind_in(names)) or scan.kind
+    day = date_in([text[:8] for text in days] + names)
+    code = _code(scan.series.encode())
+    return Source(
+        scan.place, kind, code, folder, patient_id, day, scan.series, scan.scanner, frame, born, (*scan.files,)
+    )
+
+
+def _code(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]

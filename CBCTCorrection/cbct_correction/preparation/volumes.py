@@ -1,0 +1,107 @@
+"""From a CBCT and its planning CT to the volumes of a pair."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
+
+from cbct_correction.anatomy.alignment import check_alignment
+from cbct_correction.anatomy.filters import dilated, in_plane
+from cbct_correction.anatomy.lattice import Lattice, Scan, affine, bounding_box, resample
+from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices
+from cbct_correction.anatomy.registration import register_rigid, register_roughly
+from cbct_correction.errors import CBCTError
+from cbct_correction.units import AIR_HU
+
+_MARGIN_MM = 20.0
+_EDGE_MM = 2.0
+_MAX_TURN_DEGREES = 30.0
+
+
+@dataclass(frozen=True)
+class PairVolumes:
+    lattice: Lattice
+    cbct: np.ndarray
+    ct: np.ndarray
+    fov: np.ndarray
+    """What the CBCT scanned."""
+    mask: np.ndarray
+    """The body, where both scans reach."""
+    ct_to_cbct: np.ndarray
+    problem: str
+    """Why it must not be trained on. Empty if it may be."""
+
+    def images(self) -> dict[str, sitk.Image]:
+        types = {"cbct": np.int16, "ct": np.int16, "mask": np.uint8, "fov": np.uint8}
+        return {role: self.lattice.image(getattr(self, role).astype(kind)) for role, kind in types.items()}
+
+
+class PlanningCt:
+    """Does once what all of a CT's pairs need. With a `target`, the pairs lie on its voxels, as Harms's do."""
+
+    def __init__(self, scan: Scan, target: Scan | None = None) -> None:
+        self._scan, self._target = scan, target
+
+    def pair(self, cbct: Scan, start: np.ndarray) -> PairVolumes:
+        cbct = cbct.cropped(bounding_box(cbct.hu > AIR_HU, margin=1))
+        found = register_rigid(cbct, self._scan.moved(start))
+        to_cbct = found @ start
+        problem = check_alignment(cbct, self._scan.moved(to_cbct)).problem
+        if (degrees := turn_degrees(found)) > _MAX_TURN_DEGREES:
+            problem = f"they match best {degrees:.0f} degrees apart"
+        problem = problem and f"The registration failed: {problem}."
+
+        lattice, hu, fov = cbct.lattice, cbct.hu, convex_slices(cbct.hu > AIR_HU)
+        ct_lattice = self._scan.lattice.moved(to_cbct)
+        if self._target and not problem:
+            own, ct_lattice = lattice.moved(self._to_target @ np.linalg.inv(to_cbct)), self._on_target
+            lattice = _covering(own, self._target.lattice)
+            hu, fov = np.nan_to_num(resample(hu, own, lattice), nan=AIR_HU), resample(fov, own, lattice)
+        ct = resample(self._scan.hu, ct_lattice, lattice)
+        body = resample(self._body, ct_lattice, lattice)
+        cut = dilated(
+            body & ~fov, (1, *in_plane(_EDGE_MM, lattice.spacing_mm)[1:])
+        )  # where the field's edge blurs tissue
+        body = (body | body_mask(hu > SKIN_HU, lattice.spacing_mm)) & ~cut
+        # A CT that was itself resampled has blank slices where it ended.
+        mask = body & fov & np.isfinite(ct) & (ct > SKIN_HU).any((1, 2), keepdims=True)
+        if not mask.any():
+            raise CBCTError(problem or "The CBCT and the CT have no tissue in common.")
+
+        margin = int(_MARGIN_MM / lattice.spacing_mm[1:].min())
+        box = (bounding_box(mask)[0], *bounding_box(mask, margin)[1:])
+        lattice, hu, ct = lattice.cropped(box), hu[box].round(), np.nan_to_num(ct[box], nan=AIR_HU).round()
+        # The very check that `train` will make, on the very voxels.
+        if not problem and (problem := check_alignment(Scan(hu, lattice), Scan(ct, lattice)).problem):
+            problem = f"The registration failed: {problem}."
+        return PairVolumes(lattice, hu, ct, fov[box], mask[box], to_cbct, problem)
+
+    @cached_property
+    def _body(self) -> np.ndarray:
+        """On the CT's own voxels, where the skin still encloses a lung that the CBCT cuts open."""
+        return body_mask(self._scan.hu > SKIN_HU, self._scan.lattice.spacing_mm)
+
+    @cached_property
+    def _to_target(self) -> np.ndarray:
+        assert self._target
+        matrix = register_roughly(self._target, self._scan)
+        if turn_degrees(matrix) > _MAX_TURN_DEGREES:
+            raise CBCTError("Its CT cannot be aligned to the target's. Both must show one site, in one position.")
+        return matrix
+
+    @property
+    def _on_target(self) -> Lattice:
+        return self._scan.lattice.moved(self._to_target)
+
+
+def turn_degrees(matrix: np.ndarray) -> float:
+    return float(np.degrees(Rotation.from_matrix(matrix[:3, :3]).magnitude()))
+
+
+def _covering(own: Lattice, voxels: Lattice) -> Lattice:
+    """`voxels`, cut or continued to the extent of `own`."""
+    corners = voxels.indices(own.corners())
+    first, last = np.ceil(corners.min(0)), np.floor(corners.max(0))
+    return Lattice(tuple(int(size) for size in last - first + 1), voxels.to_world @ affine(np.eye(3), first[::-1]))
