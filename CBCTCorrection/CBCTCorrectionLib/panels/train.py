@@ -18,6 +18,8 @@ from CBCTCorrectionLib.panels.model_selector import ModelSelector
 from CBCTCorrectionLib.panels.notice import Notice, Tone
 from CBCTCorrectionLib.panels.options_form import OptionsForm
 from CBCTCorrectionLib.panels.pair_adder import PairAdder
+from CBCTCorrectionLib.panels.pair_review import PairReview
+from CBCTCorrectionLib.panels.preparer import Preparer
 from CBCTCorrectionLib.panels.widgets import button, folderEdit, row
 from CBCTCorrectionLib.process.train import TrainJob
 from CBCTCorrectionLib.scene.curves import storeCurves
@@ -46,6 +48,7 @@ class TrainPanel:
 
     def cleanup(self) -> None:
         self.jobView.cleanup()
+        self.preparer.jobView.cleanup()
         self.pairAdder.cleanup()
         self._timer.stop()
 
@@ -61,6 +64,9 @@ class TrainPanel:
         self.pairsEdit = folderEdit(_("Holds a folder for each case, with a cbct and a ct image in it."))
         self.runEdit = folderEdit(_("A new or empty folder for the model, or an earlier run to resume."))
         self.pairAdder = PairAdder(self._logic, lambda: self.pairsEdit.currentPath)
+        self.review = PairReview(lambda: self.pairsEdit.currentPath)
+        self.preparer = Preparer(lambda: self.pairsEdit.currentPath, self._refresh, self.review.open)
+        self.pairsEdit.connect("currentPathChanged(QString)", lambda path: self.review.close())
         self.networkMenu = qt.QComboBox()
         self.networkMenu.addItem(_("Fine-tune a model"))
         self.networkMenu.addItems([_("New {network}").format(network=network) for network in NETWORKS])
@@ -88,7 +94,8 @@ class TrainPanel:
         form = qt.QFormLayout(self._choices)
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow(_("Pairs:"), self.pairsEdit)
-        form.addRow(self.pairAdder.widget)
+        for part in (self.preparer, self.pairAdder, self.review):
+            form.addRow(part.widget)
         form.addRow(_("Network:"), self.networkMenu)
         form.addRow(_("Model:"), self.modelSelector.widget)
         form.addRow(_("Run folder:"), self.runEdit)
@@ -108,6 +115,7 @@ class TrainPanel:
         busy, resumes, fineTunes = self.jobView.busy, self._resumes, self.networkMenu.currentIndex == 0
         self.modelSelector.show(self._model)
         self._choices.setEnabled(not busy)
+        self.pairsEdit.setEnabled(not self.preparer.jobView.busy)
         self.networkMenu.setEnabled(not resumes)
         self.modelSelector.widget.setEnabled(fineTunes and not resumes)
         self.optionsForm.widget.setEnabled(not busy and not resumes)
@@ -115,6 +123,7 @@ class TrainPanel:
         again = _("Resume") if (self._run / files.CACHE).is_dir() else _("Show result")
         self.startButton.setText(again if resumes and not busy else _("Start"))
         needs = {
+            _("Training can start when the pairs are prepared."): not self.preparer.jobView.busy,
             _("Choose a folder of pairs, or an empty one to add pairs to."): self.pairsEdit.currentPath.strip(),
             _("Choose a new or empty folder for the run."): self.runEdit.currentPath.strip(),
             _("Choose the model's file."): self._model or resumes or not fineTunes,

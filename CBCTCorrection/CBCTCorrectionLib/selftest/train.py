@@ -1,22 +1,21 @@
 """Tests of the Train panel and of the logic behind it."""
 
-import tempfile
 from pathlib import Path
 
-import qt
 import slicer
 
 from cbct_correction.training import files
 from CBCTCorrectionLib import trained_models
 from CBCTCorrectionLib.panels.model_selector import ModelSelector
 from CBCTCorrectionLib.panels.notice import Tone
-from CBCTCorrectionLib.panels.train import FOLDER_SETTINGS, TrainPanel
-from CBCTCorrectionLib.selftest.support import Mixin, addScan, moduleWidget, waitForEnd, waitUntil
+from CBCTCorrectionLib.panels.train import TrainPanel
+from CBCTCorrectionLib.selftest.prepare import PreparePanelTests
+from CBCTCorrectionLib.selftest.support import addScan, moduleWidget, waitForEnd, waitUntil
 
 _TINY = {"steps": 60, "validate_every": 30, "filters": 2, "patch_size": 16, "batch_size": 2, "spacing_mm": 8}
 
 
-class TrainPanelTests(Mixin):
+class TrainPanelTests(PreparePanelTests):
     def test_aRunOnAddedPairsIsStoppedResumedAndOfferedForCorrecting(self) -> None:
         # One test, because starting the child takes most of its time.
         panel, folder = self._openTrainPanel()
@@ -66,19 +65,3 @@ class TrainPanelTests(Mixin):
             self.assertEqual(adder.notice.tone, Tone.ERROR if ct is cbct else Tone.SUCCESS, adder.notice.text)
         first, second, third = (path.read_text() for path in sorted(pairs.glob("*/patient.txt")))
         self.assertTrue(first == third != second)
-
-    def _openTrainPanel(self) -> tuple[TrainPanel, Path]:
-        """With the user's settings put back afterwards."""
-        settings, widget = qt.QSettings(), moduleWidget()
-        for key in (*FOLDER_SETTINGS, trained_models.SETTING):
-            self.addCleanup(settings.setValue, key, settings.value(key, ""))
-        panel = widget.trainPanel
-        for edit in (panel.pairsEdit, panel.runEdit):
-            self.addCleanup(edit.setCurrentPath, edit.currentPath)
-            edit.setCurrentPath("")
-        self.addCleanup(panel.optionsForm.show, panel.optionsForm.options)
-        self.addCleanup(panel.networkMenu.setCurrentIndex, 0)
-        self.addCleanup(widget.tabs.setCurrentIndex, 0)
-        self.addCleanup(panel.jobView.cleanup)
-        widget.tabs.setCurrentWidget(panel.widget)
-        return panel, Path(self.enterContext(tempfile.TemporaryDirectory(prefix="entraîné ")))
