@@ -14,6 +14,11 @@ def test_the_defaults_are_the_papers():
     assert make_plan(TrainOptions(), rossi.card()).retrain_blocks == 2
 
 
+def test_fine_tuning_keeps_the_patch_size_of_the_starting_model():
+    card = make_plan(TrainOptions(network="res-cycle-gan", patch_size=48), None).card()
+    assert make_plan(TrainOptions(), card).card().patch_size == (5, 48, 48)
+
+
 def test_a_file_as_notepad_saves_it_reads_the_same(tmp_path):
     (path := tmp_path / "a.toml").write_bytes('Steps = 1e3\r\nbatch-size = 2\r\nfrom = "é.st"\r\n'.encode("utf-8-sig"))
     options, start = read_settings(path)

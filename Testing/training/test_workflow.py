@@ -36,6 +36,8 @@ def test_by_default_it_fine_tunes_shading_gently_and_names_no_patient(pairs, tmp
     result = train(pairs, tmp_path, TrainOptions(steps=2, batch_size=1))
     start, tuned = load_model().network.state_dict(), load_model(result.model).network.state_dict()
     assert 0 < max(float((tuned[name] - start[name]).abs().max()) for name in start) < 1e-3
+    with pytest.raises(CBCTError, match="holds a fine-tuning"):
+        train(pairs, tmp_path, TrainOptions(network="shading"))
     assert list(result.comparison) == ["uncorrected", "start", "trained"]
     written = {path.relative_to(tmp_path).as_posix(): path for path in tmp_path.rglob("*") if path.is_file()}
     expected = {files.CHECKPOINT, files.MODEL, files.START, files.SETTINGS, files.HISTORY, "previews/step-0000002.png"}

@@ -19,6 +19,7 @@ from cbct_correction.progress import Progress, silent
 from cbct_correction.training import team
 from cbct_correction.training.checkpoint import read_state, restore, save_checkpoint
 from cbct_correction.training.files import CHECKPOINT, HISTORY
+from cbct_correction.training.run_folder import check_same, is_taken
 
 Batch = dict[str, Tensor]
 Row = dict[str, float]
@@ -43,10 +44,8 @@ class Recipe(Protocol):
 def check_run(run: Path, settings: dict[str, Any]) -> None:
     """Refuses a folder that holds anything but an earlier start of the same run."""
     if (run / CHECKPOINT).is_file():
-        earlier = read_state(run / CHECKPOINT)["settings"]
-        if changed := [name for name in settings if earlier.get(name) != settings[name]]:
-            raise CBCTError(f"{run} holds a run with different {', '.join(changed)}. Choose another folder.")
-    elif run.exists() and (not run.is_dir() or any(not path.name.startswith(".") for path in run.iterdir())):
+        check_same(run, read_state(run / CHECKPOINT)["settings"], settings)
+    elif is_taken(run):
         raise CBCTError(f"{run} exists and is not a training run. Choose a new or empty folder.")
 
 

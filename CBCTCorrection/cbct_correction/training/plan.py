@@ -101,6 +101,8 @@ def make_plan(options: TrainOptions, start: ModelCard | None, processes: int = 1
     ]
     network = (given | fixed)["network"]
     values = _COMMON | _FROM_SCRATCH[network] | (_FINE_TUNING[network] if start else {})
+    if start and "patch_size" in values and start.patch_size[1]:
+        values["patch_size"] = start.patch_size[1]
     for name in sorted(given.keys() - values.keys() - {"network", "validate_every"}):
         users = {"blocks": "unet", "retrain_blocks": "fine-tuning a unet", "patch_size": "unet and res-cycle-gan"}
         problems.append(f"{name} is only for {users[name]}.")

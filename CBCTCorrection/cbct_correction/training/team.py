@@ -28,12 +28,16 @@ def leads() -> bool:
     return rank() == 0
 
 
+def under_torchrun() -> bool:
+    # Job schedulers set some of these too, for processes that have nothing to do with each other.
+    return {"WORLD_SIZE", "RANK", "LOCAL_RANK", "MASTER_ADDR"} <= set(os.environ)
+
+
 @contextmanager
 def joining(requested: str) -> Iterator[str]:
     """Joins the other processes, if torchrun started any, and yields the device to train on."""
     device = training_device(requested)
-    # Job schedulers set some of these too, for processes that have nothing to do with each other.
-    if not {"WORLD_SIZE", "RANK", "LOCAL_RANK", "MASTER_ADDR"} <= set(os.environ) or _joined():
+    if not under_torchrun() or _joined():
         yield device
         return
     if device == "cuda":

@@ -17,9 +17,9 @@ from cbct_correction.networks.base import Network
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress
 from cbct_correction.training.cases import Case
-from cbct_correction.training.pair import read_pair
+from cbct_correction.training.pair import Pair, read_pair
 from cbct_correction.training.store import SCORED, Stored
-from cbct_correction.units import to_hu
+from cbct_correction.units import AIR_HU, to_hu
 
 Scores = dict[str, float]
 
@@ -65,13 +65,25 @@ def compare(
         between()
         pair = read_pair(case, keep_mismatch, check=False)
         scores["uncorrected"].append(_score(pair.cbct, pair.ct, pair.scored))
-        # With a border of air, so that what was cropped to its content is not taken for padding.
-        scan = pair.lattice.image(np.pad(pair.cbct, ((0, 0), (1, 1), (1, 1)), constant_values=to_hu(0)))
+        scan = bordered(pair, pair.cbct)
         for name, model in models.items():
-            image = run_correction(scan, model, CorrectionOptions(device=device), between).image
-            corrected = sitk.GetArrayViewFromImage(image)[:, 1:-1, 1:-1].astype(np.float32)
+            corrected = unbordered(run_correction(scan, model, CorrectionOptions(device=device), between).image)
             scores[name].append(_score(corrected, pair.ct, pair.scored))
     return {name: _mean(values) for name, values in scores.items()}
+
+
+def bordered(pair: Pair, values: np.ndarray, fill: int = AIR_HU) -> sitk.Image:
+    """With a border of air, so that what was cropped to its content is not taken for padding."""
+    return pair.lattice.image(np.pad(values, ((0, 0), (1, 1), (1, 1)), constant_values=fill))
+
+
+def unbordered(image: sitk.Image) -> np.ndarray:
+    return sitk.GetArrayViewFromImage(image)[:, 1:-1, 1:-1].astype(np.float32)
+
+
+def slab_count(pairs: Sequence[Stored]) -> int:
+    """What a validation's time grows with."""
+    return len(_slabs(pairs))
 
 
 def _slabs(pairs: Sequence[Stored]) -> list[tuple[Stored, slice]]:

@@ -1,10 +1,9 @@
 """Trains a network on a folder of pairs."""
 
-import copy
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +12,21 @@ import torch
 from cbct_correction.errors import CBCTError, CBCTWarning
 from cbct_correction.io.atomic import replacing
 from cbct_correction.models.card import read_card
-from cbct_correction.models.catalog import find_model
-from cbct_correction.models.model import ARCHITECTURES, Model, load_model, save_model
-from cbct_correction.networks.base import Network
-from cbct_correction.networks.res_cycle_gan import Generator
-from cbct_correction.networks.shading import ShadingNet
-from cbct_correction.networks.unet import UNet
-from cbct_correction.options import DEFAULT_MODEL
+from cbct_correction.models.model import load_model, save_model
 from cbct_correction.options.training import TrainOptions
 from cbct_correction.progress import Countdown, Progress, part_of, silent
 from cbct_correction.training import files, team
 from cbct_correction.training.best_model import BestModel
 from cbct_correction.training.checkpoint import read_state, restore
-from cbct_correction.training.cycle_gan_recipe import CycleGanRecipe
-from cbct_correction.training.loop import Recipe, Row, check_run, start_run, steps_done, train_loop
+from cbct_correction.training.loop import Row, check_run, start_run, steps_done, train_loop
+from cbct_correction.training.origin import Origin, plan_run
 from cbct_correction.training.patches import Patches
-from cbct_correction.training.plan import Plan, make_plan
-from cbct_correction.training.precision import has_fast_bfloat16
+from cbct_correction.training.plan import Plan
+from cbct_correction.training.recipes import make_recipe, minding_memory
 from cbct_correction.training.result import TrainingResult
-from cbct_correction.training.run_folder import drop_cache, holding
+from cbct_correction.training.run_folder import check_beside, drop_cache, holding
 from cbct_correction.training.settings_file import read_settings, write_settings
-from cbct_correction.training.shading_recipe import ShadingRecipe
 from cbct_correction.training.store import Library
-from cbct_correction.training.unet_recipe import UNetRecipe
 from cbct_correction.training.validation import compare
 
 Say = Callable[[str], None]
@@ -61,25 +52,36 @@ def train(
     if config:
         filed, filed_start = read_settings(Path(config).expanduser())
         options, start = replace(filed, **options.given()), start or filed_start
-    if run.resolve().is_relative_to(pairs.resolve()):
-        raise CBCTError(f"The run's folder {run} lies inside the folder of pairs. Choose one beside it.")
+    check_beside(run, pairs)
+    return train_on(pairs, run, run / files.CACHE, options, start, progress, warn, log)
+
+
+def train_on(
+    pairs: Path | Library,
+    run: Path,
+    cache: Path,
+    options: TrainOptions,
+    start: str | Path | None,
+    progress: Progress,
+    warn: Say,
+    log: Say,
+) -> TrainingResult:
+    """Runs with the same network and grid can share a `cache` of resampled pairs, which is then left in place."""
     with team.joining(options.device or "auto") as device, ExitStack() as stack:
         if not team.leads():
             warn = log = lambda text: None
         # Seeding would otherwise change the caller's random numbers.
         stack.enter_context(torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []))
         with team.together():
-            plan, origin = _plan(options, start, run)
+            plan, origin = plan_run(options, start, run)
             if team.leads():
                 stack.enter_context(holding(run))
-            library = Library(pairs, warn, part_of(progress, 0, 0.01))
+            library = pairs if isinstance(pairs, Library) else Library(pairs, warn, part_of(progress, 0, 0.01))
             settings = plan.settings() | {"from": origin and origin.model.sha256, "pairs": library.fingerprint()}
             check_run(run, settings)
         if not (result := _finished(run)):
-            try:
-                _train(library, run, plan, origin, settings, device, progress, log)
-            except torch.cuda.OutOfMemoryError as error:
-                raise CBCTError("The GPU's memory is full. Lower batch_size or patch_size, in a new run.") from error
+            with minding_memory():
+                _train(library, run, cache, plan, origin, settings, device, progress, log)
             result = _finished(run)
         assert result
         if team.leads():
@@ -89,47 +91,23 @@ def train(
     return result
 
 
-@dataclass(frozen=True)
-class _Origin:
-    model: Model
-    path: Path
-
-
-def _plan(options: TrainOptions, start: str | Path | None, run: Path) -> tuple[Plan, _Origin | None]:
-    check_run(run, {name: value for name, value in options.given().items() if name != "device"})
-    if (run / files.CHECKPOINT).is_file():
-        earlier = read_state(run / files.CHECKPOINT)["settings"]
-        if "network" not in earlier:
-            raise CBCTError(f"{run} holds a run of pretrain. Choose another folder.")
-        options = TrainOptions(**{entry.name: earlier.get(entry.name) for entry in fields(TrainOptions)})
-        if earlier["from"] and not start:
-            start = run / files.START if (run / files.START).is_file() else DEFAULT_MODEL
-    elif not (start or options.network):
-        start = DEFAULT_MODEL
-    origin = _Origin(load_model(start), find_model(start)) if start else None
-    check_run(run, {"from": origin and origin.model.sha256})
-    return make_plan(options, origin.model.card if origin else None, team.size()), origin
-
-
 def _train(
     library: Library,
     run: Path,
+    cache: Path,
     plan: Plan,
-    origin: _Origin | None,
+    origin: Origin | None,
     settings: dict[str, Any],
     device: str,
     progress: Progress,
     log: Say,
 ) -> None:
-    torch.manual_seed(plan.seed)
-    card = plan.card()
-    network = copy.deepcopy(origin.model.network) if origin else ARCHITECTURES[plan.network](**card.settings)
-    recipe = _recipe(network, plan, device)
+    network, recipe = make_recipe(plan, origin.model if origin else None, device)
     with team.together():
         if team.leads():
-            library.store(run / files.CACHE, plan, network.multiple, part_of(progress, 0.01, 0.05))
+            library.store(cache, plan, network.multiple, part_of(progress, 0.01, 0.05))
     with team.together():
-        learning, held_out = library.split(run / files.CACHE, plan)
+        learning, held_out = library.split(cache, plan)
         counts = {
             name: {"pairs": len(side), "patients": len({entry.patient for entry, _ in side})}
             for name, side in (("training_set", learning), ("validation_set", held_out))
@@ -145,7 +123,7 @@ def _train(
     sizes = ("{pairs} pair(s) of {patients} patient(s)".format(**count) for count in counts.values())
     log("Training {} on {}, and validating on {}.".format(plan.network, *sizes))
 
-    card = replace(card, training={"data": "CBCT and CT pairs", **settings, "skipped_pairs": library.skipped})
+    card = replace(plan.card(), training={"data": "CBCT and CT pairs", **settings, "skipped_pairs": library.skipped})
     best = BestModel(network, card, run, [stored for _, stored in held_out])
     countdown = Countdown(part_of(progress, 0.05, 0.97))
 
@@ -172,15 +150,6 @@ def _train(
             comparison = compare(models, cases, plan.mismatch == "keep", device, part_of(progress, 0.97, 1))
             results = {**final.card.results, "comparison": comparison}
             save_model(replace(final.card, results=results), final.network, run / files.MODEL)
-
-
-def _recipe(network: Network, plan: Plan, device: str) -> Recipe:
-    if isinstance(network, UNet):
-        return UNetRecipe(network, device, plan.learning_rate, plan.retrain_blocks or 0)
-    if isinstance(network, Generator):
-        return CycleGanRecipe(network, device, plan.learning_rate, plan.filters)
-    assert isinstance(network, ShadingNet)
-    return ShadingRecipe(network, device, device == "cuda" and has_fast_bfloat16(device), plan.learning_rate)
 
 
 def _finished(run: Path) -> TrainingResult | None:

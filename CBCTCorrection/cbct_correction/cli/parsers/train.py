@@ -9,8 +9,12 @@ SUMMARY = "Train or fine-tune a network on pairs of CBCT and CT. Run it again to
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    declare_training(parser, "folder for checkpoints and model.safetensors")
+
+
+def declare_training(parser: argparse.ArgumentParser, run_help: str) -> None:
     parser.add_argument("pairs", metavar="PAIRS", type=path, help="folder of CASE/cbct.*, CASE/ct.* and any mask.*")
-    parser.add_argument("run", metavar="RUN", type=path, help="folder for checkpoints and model.safetensors")
+    parser.add_argument("run", metavar="RUN", type=path, help=run_help)
     parser.add_argument(
         "--from", dest="start", metavar="MODEL", help="Fine-tune this. (default: shading, or --network)"
     )
