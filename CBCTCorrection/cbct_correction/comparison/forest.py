@@ -16,10 +16,11 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.units import AIR_HU, to_density, to_hu
 
 TREES = 24
+PAIR_VOXELS = 20_000
 
 _STEP_MM = 2.5
 _HALF_PATCH_MM = 16.0
-_PAIR_VOXELS, _TREE_VOXELS = 20_000, 40_000
+_TREE_VOXELS = 40_000
 _CHUNK_VOXELS = 200_000
 
 Examples = tuple[np.ndarray, np.ndarray]
@@ -48,7 +49,9 @@ def apply_forest(forest: Forest, cbct: sitk.Image) -> sitk.Image:
     return patches.scan.corrected(patches.gain, offset)
 
 
-def draw_examples(cbct: sitk.Image, ct: sitk.Image, left_out: sitk.Image | None = None, seed: int = 0) -> Examples:
+def draw_examples(
+    cbct: sitk.Image, ct: sitk.Image, left_out: sitk.Image | None = None, seed: int = 0, count: int = PAIR_VOXELS
+) -> Examples:
     """Not from the mask `left_out`, which by default is the gas that only one of the two scans has."""
     patches = _Patches(cbct)
     scan = patches.scan
@@ -60,7 +63,7 @@ def draw_examples(cbct: sitk.Image, ct: sitk.Image, left_out: sitk.Image | None 
     else:
         unknown |= resample(sitk.GetArrayViewFromImage(left_out) > 0, Lattice.of(left_out), scan.lattice)
     usable = np.flatnonzero(patches.scanned & (scan.bin(unknown) < 0.25))
-    voxels = np.random.default_rng(seed).choice(usable, min(len(usable), _PAIR_VOXELS), replace=False)
+    voxels = np.random.default_rng(seed).choice(usable, min(len(usable), count), replace=False)
     return patches.features(voxels), (to_density(scan.bin(hu)) - patches.level).ravel()[voxels]
 
 

@@ -1,0 +1,1 @@
+"""Cross-validation of several methods over the patients of a folder of pairs."""

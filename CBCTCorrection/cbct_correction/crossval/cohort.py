@@ -1,0 +1,115 @@
+"""The usable cases of a study, their patients and their folds."""
+
+import hashlib
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from cbct_correction.anatomy.lattice import Scan, bounding_box
+from cbct_correction.anatomy.masks import SKIN_HU, body_mask
+from cbct_correction.errors import CBCTError, cause_of
+from cbct_correction.io.reading import read_volume
+from cbct_correction.options.crossval import DEFAULT_FOLDS, CrossvalOptions
+from cbct_correction.progress import Progress
+from cbct_correction.training.pair import Pair, read_pair
+from cbct_correction.training.store import Entry
+
+_WIDTH_SLICES = 9
+
+
+@dataclass(frozen=True)
+class Member:
+    """A case as the run's files know it: by content and by number, never by name."""
+
+    digest: str
+    ct_digest: str
+    width_mm: float
+    voxels: int
+    patient: int = 0
+    fold: int = 0
+
+
+def survey(
+    pairs: Path,
+    entries: Sequence[Entry],
+    known: Sequence[Member],
+    keep_mismatch: bool,
+    warn: Callable[[str], None],
+    progress: Progress,
+) -> tuple[list[Entry], list[Member]]:
+    """Checks the cases that are not `known`. The order is that of their content, so renaming changes no fold."""
+    checked, usable = {member.digest: member for member in known}, []
+    for done, entry in enumerate(entries):
+        progress(done / len(entries), "Checking the pairs")
+        try:
+            if entry.digest not in checked:
+                checked[entry.digest] = _examined(entry, keep_mismatch)
+            usable.append(entry)
+        except (CBCTError, OSError) as error:
+            warn(f"Left out {case_name(entry, pairs)!r}. {cause_of(error)}")
+    usable.sort(key=lambda entry: entry.digest)
+    members = [checked[entry.digest] for entry in usable]
+    patients = _patients([(entry.patient, member.ct_digest) for entry, member in zip(usable, members, strict=True)])
+    return (
+        [replace(entry, patient=str(patient)) for entry, patient in zip(usable, patients, strict=True)],
+        [replace(member, patient=patient, fold=0) for member, patient in zip(members, patients, strict=True)],
+    )
+
+
+def case_name(entry: Entry, pairs: Path) -> str:
+    return entry.case.folder.relative_to(pairs).as_posix()
+
+
+def deal(members: Sequence[Member], folding: CrossvalOptions, seed: int, spare: int) -> list[Member]:
+    """Gives each patient a fold. Every fold must leave `spare` patients to learn from."""
+    count = len({member.patient for member in members})
+    if count < max(spare + 1, 2):
+        raise CBCTError(f"This study needs usable pairs of {max(spare + 1, 2)} patients; there are {count}.")
+    folds = count if folding.split == "leave-one-out" else folding.folds or min(DEFAULT_FOLDS, count)
+    if folds > count:
+        raise CBCTError(f"{folds} folds need as many patients; there are {count}.")
+    if count + count // -folds < spare:
+        raise CBCTError(f"With {folds} folds of {count} patients, too few are left to train on. Choose more folds.")
+    draw = random.Random(seed).random  # the one method whose sequence Python promises to keep
+    order = sorted(range(1, count + 1), key=lambda _: draw())
+    fold_of = {patient: place % folds + 1 for place, patient in enumerate(order)}
+    return [replace(member, fold=fold_of[member.patient]) for member in members]
+
+
+def _patients(cases: Sequence[tuple[str, str]]) -> list[int]:
+    """Numbers from 1. Cases that share a key or a CT are one patient, so a forgotten key leaks nothing."""
+    owner = {key: key for key, _ in cases}
+    first_with: dict[str, str] = {}
+
+    def root(key: str) -> str:
+        while owner[key] != key:
+            key = owner[key]
+        return key
+
+    for key, ct in cases:
+        owner[root(key)] = root(first_with.setdefault(ct, key))
+    numbers: dict[str, int] = {}
+    return [numbers.setdefault(root(key), len(numbers) + 1) for key, _ in cases]
+
+
+def _examined(entry: Entry, keep_mismatch: bool) -> Member:
+    pair, ct = read_pair(entry.case, keep_mismatch), Scan.of(read_volume(entry.case.files()["ct"]).image)
+    return Member(entry.digest, hashlib.sha256(ct.hu.data).hexdigest(), _width_mm(pair, ct), pair.cbct.size)
+
+
+def _width_mm(pair: Pair, ct: Scan) -> float:
+    """From right to left, without arms that lie apart. On the CT, as the CBCT's field may cut the body."""
+    box = bounding_box(pair.scored)
+    low, high = np.array([(part.start, part.stop - 1) for part in box]).T
+    line = np.linspace([low[0], *(low + high)[1:] / 2], [high[0], *(low + high)[1:] / 2], _WIDTH_SLICES)
+    slices = ct.lattice.indices(pair.lattice.positions(line))[:, 0].round().clip(0, len(ct.hu) - 1).astype(int)
+    widths = []
+    for plane in body_mask(ct.hu[slices] > SKIN_HU, ct.lattice.spacing_mm):
+        parts, count = ndimage.label(plane)
+        if count:
+            widths.append(np.count_nonzero((parts == 1 + np.bincount(parts[plane] - 1).argmax()).any(0)))
+    return float(np.median(widths or [0]) * ct.lattice.spacing_mm[2])
