@@ -60,7 +60,7 @@ def _polynomial_field(log: np.ndarray, tissue: np.ndarray) -> np.ndarray:
         *(np.linspace(-1, 1, size, dtype=np.float32) for size in tissue.shape), indexing="ij", sparse=True
     )
     square = axes[1] ** 2 + axes[2] ** 2
-    terms = [a * b for a, b in combinations_with_replacement([np.float32(1), *axes], 2)]
+    terms = [a * b for a, b in combinations_with_replacement([np.ones(1, np.float32), *axes], 2)]
     terms += [square * square, square * axes[1], square * axes[2]]
     chosen = slice(None, None, 1 + len(log) // _FITTED_VOXELS)
     basis = np.column_stack([np.broadcast_to(term, tissue.shape)[tissue][chosen] for term in terms]).astype(float)

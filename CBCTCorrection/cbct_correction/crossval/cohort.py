@@ -107,9 +107,9 @@ def _width_mm(pair: Pair, ct: Scan) -> float:
     low, high = np.array([(part.start, part.stop - 1) for part in box]).T
     line = np.linspace([low[0], *(low + high)[1:] / 2], [high[0], *(low + high)[1:] / 2], _WIDTH_SLICES)
     slices = ct.lattice.indices(pair.lattice.positions(line))[:, 0].round().clip(0, len(ct.hu) - 1).astype(int)
-    widths = []
+    widths: list[int] = []
     for plane in body_mask(ct.hu[slices] > SKIN_HU, ct.lattice.spacing_mm):
         parts, count = ndimage.label(plane)
         if count:
-            widths.append(np.count_nonzero((parts == 1 + np.bincount(parts[plane] - 1).argmax()).any(0)))
+            widths.append(int((parts == np.bincount(parts[plane]).argmax()).any(0).sum()))
     return float(np.median(widths or [0]) * ct.lattice.spacing_mm[2])

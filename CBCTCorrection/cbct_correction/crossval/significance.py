@@ -34,7 +34,7 @@ def contrasts(values: np.ndarray) -> list[Contrast]:
     paired = [_paired(values[second] - values[first]) for first, second in pairs]
     t, dunn = np.array([p for *_, p in paired]), _dunn(values, pairs)
     columns = zip(pairs, paired, holm(t).tolist(), dunn.tolist(), holm(dunn).tolist(), strict=True)
-    return [Contrast(*pair, *found, *adjusted) for pair, found, *adjusted in columns]
+    return [Contrast(a, b, mean, interval, p, *others) for (a, b), (mean, interval, p), *others in columns]
 
 
 def holm(p: np.ndarray) -> np.ndarray:
