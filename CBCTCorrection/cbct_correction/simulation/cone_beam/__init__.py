@@ -1,0 +1,1 @@
+"""Pairs from CTs alone, by cone-beam projection and reconstruction with RTK."""

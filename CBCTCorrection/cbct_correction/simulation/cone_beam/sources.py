@@ -1,0 +1,100 @@
+"""Finds the CTs to simulate from, and tells which are of one patient."""
+
+import csv
+import hashlib
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cbct_correction.batch.kinds import Kind
+from cbct_correction.batch.survey import Scan, Survey
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
+from cbct_correction.io.formats import image_extension
+from cbct_correction.io.quiet import quietly
+from cbct_correction.options.correction import BatchOptions
+from cbct_correction.progress import silent
+from cbct_correction.training.ct_library import MANIFEST, list_subjects
+
+_NOT_A_CT = re.compile(r"mask\.|.*\.seg\.nrrd$", re.I)
+_NAME_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    name: str
+    """Starts the names of its cases."""
+    patient: str
+    """Equal for the CTs of one patient. It may identify them, and is never written."""
+    series: str | None = None
+    files: tuple[DicomFile, ...] = ()
+
+
+def find_sources(cts: Path, split: str | None, pairs: Path | None = None) -> tuple[list[Source], dict[str, str]]:
+    """The CTs, and why whatever else might be one cannot be read. Nothing under `pairs` counts."""
+    if not cts.is_dir():
+        raise CBCTError(f"'{cts}' is not a folder of CTs.")
+    if (cts / MANIFEST).exists():
+        return _distinct(_listed(cts, split or "train")), {}
+    if split:
+        raise CBCTError(f"A split needs a {MANIFEST}, and '{cts}' has none.")
+
+    def is_input(place: Path) -> bool:
+        return not (pairs and place.resolve().is_relative_to(pairs.resolve()))
+
+    survey = Survey(cts, BatchOptions(), silent)
+    sources = [_found(cts, scan) for scan in survey.scans if _is_ct(scan) and is_input(scan.place)]
+    problems = {str(place): problem for place, problem in survey.problems.items() if is_input(place)}
+    if not (sources or problems):
+        raise CBCTError(f"Found no CT under '{cts}'.")
+    return _distinct(sources), problems
+
+
+def _listed(cts: Path, split: str) -> list[Source]:
+    subjects = list_subjects(cts, split)
+    lines = csv.DictReader((cts / MANIFEST).read_text("utf-8-sig").splitlines(), restval="")
+    rows = [{str(name).strip().lower(): str(value).strip() for name, value in row.items()} for row in lines]
+    patients = {cts / row["file"]: row.get("subject", "").casefold() for row in rows}
+    paths = dict.fromkeys(subject.path for subject in subjects)
+    return [Source(path, _name(cts, path), patients[path] or str(path)) for path in paths]
+
+
+def _is_ct(scan: Scan) -> bool:
+    return scan.kind not in (Kind.CBCT, Kind.OURS) and bool(scan.files or not _NOT_A_CT.match(scan.place.name))
+
+
+def _found(cts: Path, scan: Scan) -> Source:
+    """Image files in one subfolder count as one patient's: a wrong guess the other way would leak across a split."""
+    folder = scan.place if scan.files or scan.place.parent == cts else scan.place.parent
+    patient = _patient_id(scan) or str(folder)
+    return Source(scan.place, _name(cts, scan.place), patient, scan.series or None, tuple(scan.files))
+
+
+def _patient_id(scan: Scan) -> str:
+    if not scan.files:
+        return ""
+    try:
+        with quietly(), DicomStore(scan.files[0].path) as store, damage_as_error("file"):
+            return str(store.read(scan.files[0], pixels=False).get("PatientID") or "").strip().casefold()
+    except (CBCTError, OSError):
+        return ""  # Reading its voxels will name the cause.
+
+
+def _name(cts: Path, path: Path) -> str:
+    relative = str(path.relative_to(cts) if path.is_relative_to(cts) else path.name)
+    stem = relative[: len(relative) - len(image_extension(path) or "")]
+    name = re.sub(r"[^\w-]+", "_", stem)[-_NAME_LENGTH:].strip("_")
+    return name if name and not name.lower().startswith("overview") else f"ct{name}"  # `train` passes over those
+
+
+def _distinct(sources: list[Source]) -> list[Source]:
+    """Names that clash, even on a disk that ignores case, get a suffix."""
+    counts = Counter(source.name.casefold() for source in sources)
+
+    def suffix(source: Source) -> str:
+        place = (source.path.parent.name, source.path.name, source.series)
+        return hashlib.sha256(ascii(place).encode()).hexdigest()[:6]
+
+    return [replace(s, name=f"{s.name}_{suffix(s)}") if counts[s.name.casefold()] > 1 else s for s in sources]
