@@ -1,9 +1,12 @@
 """What a correction did to the scan's own anatomy. Needs no reference, and shading does not affect it."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.spatial import KDTree
 
-from cbct_correction.anatomy.filters import dilated, eroded, in_plane, smoothed
+from cbct_correction.anatomy.filters import dilated, eroded, in_plane, running, smoothed
+from cbct_correction.anatomy.lattice import bounding_box
 from cbct_correction.anatomy.masks import GAS_LEVEL, body_mask, relative_density
 from cbct_correction.evaluation.values import NotMeasurable, Value
 from cbct_correction.units import to_density
@@ -11,6 +14,10 @@ from cbct_correction.units import to_density
 _SLICES = 12
 _MARGIN = 0.12
 """Around `GAS_LEVEL`. Voxels this close to it could fall on either side by chance, and count as unchanged."""
+_RIM_MM = 10
+"""Near the outline a mean has neighbours on one side only, which turns any slope of the shading into structure."""
+_EDGE_CONTRAST = 0.6
+"""Skin against air has about 0.8, and a rib or a fascia under a dark rim about 0.4."""
 
 
 class Anatomy:
@@ -22,25 +29,37 @@ class Anatomy:
         self.body = body_mask(relative > GAS_LEVEL, spacing_mm)
         self._solid = relative > GAS_LEVEL + _MARGIN
         self._unsure = (relative > GAS_LEVEL - _MARGIN) & ~self._solid
+        self._lit = relative > 0.1
         self._not_gas = relative > GAS_LEVEL
         # Specks of noise and thin streaks are not pockets.
         radii = in_plane(1.5, spacing_mm)
         self._gas = dilated(eroded(self.body & (relative < GAS_LEVEL - _MARGIN), radii), radii)
 
-    def kept_in(self, other: "Anatomy", field: np.ndarray) -> dict[str, Value]:
-        """How `other` differs inside the `field` of view."""
+    def kept_in(self, other: "Anatomy", field: np.ndarray, extended: bool = False) -> dict[str, Value]:
+        """How `other` differs inside the `field` of view. If it may be `extended`, the field's edge is no outline."""
         voxel_ml = float(self._spacing_mm.prod()) / 1000
-        erased, invented = self._gas & other._solid & field, other._gas & self._solid & field
+        judged = _clear_of_edge(field, self._spacing_mm) if extended else np.ones_like(field)
+        erased, invented = self._filled_in(other, field & judged), other._filled_in(self, field & judged)
         gas_shift: Value = NotMeasurable("no gas pocket")
         if ((self._gas | other._gas) & field).any():
             shifts = [self._distances(erased, _edge(~other._solid)), self._distances(invented, _edge(~self._solid))]
             gas_shift = float(np.concatenate(shifts).max(initial=0))
         return self._structure_kept(other, field) | {
-            "outline_shift_mm": self._outline_shift(other),
+            "outline_shift_mm": self._outline_shift(other, judged),
             "gas_shift_mm": gas_shift,
             "gas_erased_ml": float(np.count_nonzero(erased) * voxel_ml),
             "gas_invented_ml": float(np.count_nonzero(invented) * voxel_ml),
         }
+
+    def _filled_in(self, other: "Anatomy", field: np.ndarray) -> np.ndarray:
+        """The gas that is tissue in `other`, by more than the gain between the two in the tissue beside it explains."""
+        filled = self._gas & other._solid & field
+        box = bounding_box(filled, 12)
+        own, others = (np.maximum(to_density(one._hu[box]), 0.01) for one in (self, other))
+        log_gain, tissue = np.log(others / own), (self._solid & other._solid)[box]
+        beside = smoothed(log_gain, tissue, np.array([0, *(4 / self._spacing_mm[1:])]))
+        filled[box] &= log_gain - beside > np.log((GAS_LEVEL + _MARGIN) / (GAS_LEVEL - _MARGIN))
+        return filled
 
     def _structure_kept(self, other: "Anatomy", field: np.ndarray) -> dict[str, Value]:
         tissue = self.body & field & eroded(self._not_gas, in_plane(2, self._spacing_mm))
@@ -49,6 +68,9 @@ class Anatomy:
             return dict.fromkeys(("detail", "anatomy"), NotMeasurable("no tissue in the scan"))
         chosen = np.unique(filled[((np.arange(_SLICES) + 0.5) / _SLICES * len(filled)).astype(int)])
         (fine, coarse), (other_fine, other_coarse) = (one._bands(chosen, tissue[chosen]) for one in (self, other))
+        inner = eroded((self.body & field)[chosen], in_plane(_RIM_MM, self._spacing_mm))[tissue[chosen]]
+        if inner.any():
+            coarse, other_coarse = coarse[inner], other_coarse[inner]
         if min(fine.std(), coarse.std()) < 1e-5:
             return dict.fromkeys(("detail", "anatomy"), NotMeasurable("the scan has no structure"))
         correlation = np.corrcoef(coarse, other_coarse)[0, 1] if other_coarse.std() > 1e-5 else 0
@@ -61,15 +83,34 @@ class Anatomy:
         fine, middle, coarse = (smoothed(log, tissue, mm * per_mm)[tissue].astype(float) for mm in (1, 4, 10))
         return fine - middle, middle - coarse
 
-    def _outline_shift(self, other: "Anatomy") -> Value:
-        own, others = _edge(self.body, along_z=0), _edge(other.body, along_z=0)
+    def _outline_shift(self, other: "Anatomy", judged: np.ndarray) -> Value:
+        """Where tissue only fades across `GAS_LEVEL`, as under a dark rim, there is no outline to keep."""
+        own, others = (_edge(one.body, along_z=0) & one._steps & judged for one in (self, other))
         if not own.any():
             return NotMeasurable("the scan has no outline")
         shifts = []
-        for source, target in ((own, others | other._unsure), (others, own | self._unsure)):
+        for source, target in ((own, other._outline_may_lie()), (others, self._outline_may_lie())):
             apart = self._distances(source & ~target, target)
             shifts.append(np.percentile(np.pad(apart, (0, max(int(np.count_nonzero(source)), 1) - len(apart))), 95))
         return float(max(shifts))
+
+    def _outline_may_lie(self) -> np.ndarray:
+        return _edge(self.body, along_z=0) | self._unsure | (self._steps & ~self.body & self._lit)
+
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """Where the density falls by a large share within a few millimetres, which no smooth gain changes."""
+        radii = in_plane(2.5, self._spacing_mm)
+        steps = np.empty(self._hu.shape, bool)
+        for hu, step in zip(self._hu, steps, strict=True):
+            high = low = np.pad(to_density(hu), [(radius, radius) for radius in radii[1:]], "edge")
+            for axis, radius in enumerate(radii[1:]):
+                high, low = (
+                    running(np.maximum, high, 2 * radius + 1, axis),
+                    running(np.minimum, low, 2 * radius + 1, axis),
+                )
+            step[:] = high - low > _EDGE_CONTRAST * (high + 0.1)
+        return steps
 
     def _distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         """From each voxel of `source` to the nearest of `target`, or across the volume if that has none."""
@@ -81,6 +122,13 @@ class Anatomy:
         )
         distances = KDTree(targets, balanced_tree=False).query(sources)[0]
         return np.minimum(distances, np.linalg.norm(source.shape * self._spacing_mm))
+
+
+def _clear_of_edge(field: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """Well inside the widest reach of the field, and not in the slices at its ends, where its cone narrows it."""
+    areas = field.sum((1, 2))
+    whole = (areas >= 0.9 * np.median(areas[areas > 0]))[:, None, None] if areas.any() else False
+    return np.zeros_like(field) | (whole & eroded(field.any(0)[None], in_plane(_RIM_MM / 2, spacing_mm)))
 
 
 def _edge(mask: np.ndarray, along_z: int = 1) -> np.ndarray:
