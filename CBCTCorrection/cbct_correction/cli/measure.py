@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.errors import CBCTError
+from cbct_correction.evaluation.depth_result import DEPTH
 from cbct_correction.evaluation.study import NotAligned
 from cbct_correction.evaluation.table import Measurement, footnoted
 from cbct_correction.evaluation.workflow import run_measurement
@@ -40,6 +41,8 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
             arguments.tolerances,
             frames,
             part_of(reporter.progress, 0.2, 0.6),
+            arguments.depth_point or arguments.depth_target,
+            arguments.density_table,
         )
     except NotAligned as error:
         advice = "Check that it is this patient's CT." if arguments.register else "Add --register, or give --transform."
@@ -61,6 +64,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
 
 def _check_outputs(arguments: Namespace) -> None:
     sources = [*arguments.images, arguments.reference, arguments.transform, arguments.mask, *arguments.rois]
+    sources += [arguments.depth_target, arguments.density_table]
     inputs = [roi_file(source) for source in sources if source]
     for output, suffix in ((arguments.report, ".html"), (arguments.csv, ".csv"), (arguments.save_template, ".json")):
         if output:
@@ -83,7 +87,8 @@ def _tag(volume: Volume | None, keyword: str) -> str:
 
 def _frames(arguments: Namespace, scan: Volume, reference: Volume | None) -> tuple[Frames, list[str]]:
     scan_uid, reference_uid = (_tag(volume, "FrameOfReferenceUID") for volume in (scan, reference))
-    frames = Frames(scan_uid, reference_uid, scan_series=_tag(scan, "SeriesInstanceUID"))
+    series, position = _tag(scan, "SeriesInstanceUID"), _tag(scan, "PatientPosition")
+    frames = Frames(scan_uid, reference_uid, scan_series=series, patient_position=position)
     matrix = None
     if arguments.transform:
         matrix = read_transform(arguments.transform, scan_uid, reference_uid)
@@ -99,4 +104,4 @@ def _as_text(table: Measurement) -> str:
     lines, footnotes = footnoted([["", *table.columns, "Tolerance"], *table.lines()])
     widths = [max(len(line[n]) for line in lines if n < len(line)) for n in range(len(lines[0]))]
     text = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in lines]
-    return "\n".join([*text, *footnotes])
+    return "\n".join([*text, *footnotes, *([f"{DEPTH} is {table.depths}."] if table.depths else [])])

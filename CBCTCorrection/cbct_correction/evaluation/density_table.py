@@ -67,7 +67,8 @@ def _points(lines: list[str]) -> Iterator[tuple[float, float]]:
     for number, line in enumerate(lines[start:], start + 1):
         cells = _cells(line, delimiter)
         hu, density = (cells[column] if column < len(cells) else "" for column in columns)
-        if line.lstrip().startswith("#") or not (density or _is_number(hu)):  # a comment or a footnote
+        is_units = number == start + 1 and not _is_number(density)
+        if line.lstrip().startswith("#") or (not _is_number(hu) and (is_units or not density)):  # or a footnote
             continue
         try:
             if any(cells[width:]):

@@ -11,10 +11,10 @@ from cbct_correction.anatomy.lattice import Scan
 from cbct_correction.anatomy.masks import SKIN_HU, convex_slices
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.density_table import DEFAULT_TABLE, DensityTable
-from cbct_correction.evaluation.section import BLANK_HU, Section
+from cbct_correction.evaluation.depth_result import GANTRY_DEGREES
+from cbct_correction.evaluation.field_edge import BLANK_HU
+from cbct_correction.evaluation.section import Section
 from cbct_correction.options.measuring import PATIENT_POSITIONS
-
-GANTRY_DEGREES = np.arange(360)
 
 _UP = {"S": (0, -1, 0), "P": (0, 1, 0), "DL": (-1, 0, 0), "DR": (1, 0, 0)}
 _STEP_MM = 0.5
@@ -84,7 +84,8 @@ class Rays:
         self.in_body = bool(self._sample(section.trunk).any(1).mean() > 0.75)
         if self.in_body:
             past_skin = np.searchsorted(self._along_mm[:-1], self._skin_mm + 2 + scan.lattice.spacing_mm[1])
-            fades_out = self._sample(section.hu)[GANTRY_DEGREES, past_skin] > _DARKEST_TISSUE_HU
+            hu, at_rim = self._sample(section.hu), self._along_mm > self._seen_mm[:, None]
+            fades_out = (hu[GANTRY_DEGREES, past_skin] > _DARKEST_TISSUE_HU) | (at_rim & (hu > SKIN_HU)).any(1)
             cut = self._seen_mm - self._skin_mm < np.where(fades_out, _FADE_MM, 2)
             missing = cut | self._cut_by_cone(scan, section, index[0])
             with_blurred_skin = ndimage.binary_dilation(section.trunk | section.limbs)

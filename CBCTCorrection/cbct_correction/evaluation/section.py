@@ -5,16 +5,12 @@ from scipy import ndimage
 
 from cbct_correction.anatomy.filters import eroded
 from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.anatomy.masks import GAS_LEVEL, SKIN_HU, body_mask, convex_slices, relative_density
-from cbct_correction.correction.truncation import _circle_cuts, _enclosing_circles, _outline_mm, body_is_cut
+from cbct_correction.anatomy.masks import GAS_LEVEL, body_mask, convex_slices, relative_density
+from cbct_correction.evaluation.field_edge import inside_field
 from cbct_correction.units import AIR_HU
 
-BLANK_HU = -995
-
 _PIXEL_MM = np.ones(3)
-_RIM_MM = 6
-"""Of a field that cuts the body. Shading there can darken tissue to air."""
-_LEDGE_MM = 40
+_LEDGE_MM, _CUT_LEDGE_MM = 40, 8
 _MAX_TOP_MM = 30
 _MIN_LIMB_MM = 16
 
@@ -31,10 +27,10 @@ class Section:
         self._places_mm = point_mm + np.moveaxis(np.mgrid[low[0] : high[0], low[1] : high[1]], 0, -1) @ axes
         indices = scan.lattice.indices(self._places_mm)
         self.hu, on_grid = self.shifted(0)
-        self.seen = on_grid & _in_field(scan, indices, round(scan.lattice.indices(point_mm)[0]))
+        self.seen = on_grid & inside_field(scan, indices, round(scan.lattice.indices(point_mm)[0]))
         """Where there is certainly no tissue missing."""
         solid = relative_density(self.hu[None], _PIXEL_MM)[0] > GAS_LEVEL
-        solid = _off_the_couch(solid, int(self.centre[0]))
+        solid = _off_the_couch(solid, self.seen, int(self.centre[0]))
         self.trunk, self.limbs = _pieces(_enclosed(solid, self.seen), solid, self.centre)
 
     def shifted(self, along_mm: float) -> tuple[np.ndarray, np.ndarray]:
@@ -47,47 +43,28 @@ class Section:
         return np.where(on_grid, hu, AIR_HU), on_grid
 
 
-def _in_field(scan: Scan, indices: np.ndarray, k: int) -> np.ndarray:
-    """Inside the round field of view around slice `k`, less its rim. Everywhere, if that cuts nothing."""
-    spacing_mm, last = scan.lattice.spacing_mm, len(scan.hu) - 1
-    pixel_mm, own = spacing_mm[1:], scan.hu[np.clip(k, 0, last)]
-    cutting, likeliest = [], []
-    for step in np.ceil(np.array([5, 15]) / spacing_mm[0]).astype(int):
-        for other in (scan.hu[np.clip(k + way * step, 0, last)] for way in (-1, 1)):
-            if min(own.max(), other.max()) > BLANK_HU:
-                outline = np.concatenate([_outline_mm(plane > BLANK_HU, pixel_mm) for plane in (own, other)])
-                circles = list(_enclosing_circles(outline, outline, pixel_mm.max()))
-                cutting += [circle for circle in circles if _circle_cuts((own, other), pixel_mm, *circle)]
-                likeliest += circles[:1]
-    slab = scan.hu[max(k - 2 * step, 0) : k + 2 * step + 1]
-    clear_of_border = max(slab[:, [0, -1]].max(), slab[:, :, [0, -1]].max()) < SKIN_HU
-    if not cutting and clear_of_border and body_is_cut(slab, tuple(spacing_mm)):
-        cutting = likeliest
-    inside = np.ones(indices.shape[:2], bool)
-    for centre_mm, radius_mm in cutting:
-        inside &= np.linalg.norm(indices[..., 1:] * pixel_mm - centre_mm, axis=-1) < radius_mm - _RIM_MM
-    return inside
-
-
 def _enclosed(solid: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """The body with its lungs and gas, even where the edge of the field cuts them open."""
     body = body_mask(solid[None], _PIXEL_MM)[0]
     hollows, count = ndimage.label(seen & ~body)
-    within = ndimage.mean(convex_slices(body[None])[0], hollows, np.arange(1, count + 1)) > 0.7 if count else []
+    hull = convex_slices(eroded(body[None], (0, 5, 5)))[0]  # without the shell of a couch
+    within = ndimage.mean(hull, hollows, np.arange(1, count + 1)) > 0.6 if count else []
     return body | np.array([False, *within])[hollows]
 
 
-def _off_the_couch(solid: np.ndarray, point_row: int) -> np.ndarray:
+def _off_the_couch(solid: np.ndarray, seen: np.ndarray, point_row: int) -> np.ndarray:
     """Drops a flat top that the patient touches. It shows as a thin, level ledge on each side, which no body has."""
     solid = solid.copy()
     outside = ~body_mask(solid[None], _PIXEL_MM)[0]
     # Upwards too, as a file need not say who lies prone.
-    for rows, air, start in ((solid, outside, point_row), (solid[::-1], outside[::-1], len(solid) - point_row)):
+    for way, start in ((1, point_row), (-1, len(solid) - point_row)):
+        rows, air, known = solid[::way], outside[::way], seen[::way]
         for row in start + 3 + np.flatnonzero(rows[start + 3 :].sum(1) > 2 * _LEDGE_MM):
             runs, _ = ndimage.label(rows[row])
             run = runs == np.bincount(runs[runs > 0]).argmax()
             bare, thin = (air[row - 3] & ~rows[row - 3])[run], ~rows[row : row + _MAX_TOP_MM, run].all(0)
-            if not bare.all() and min(bare.argmin(), bare[::-1].argmin()) >= _LEDGE_MM and thin[bare].mean() > 0.7:
+            least_mm = _LEDGE_MM if known[row, run][[0, -1]].any() else _CUT_LEDGE_MM
+            if not bare.all() and min(bare.argmin(), bare[::-1].argmin()) >= least_mm and thin[bare].mean() > 0.7:
                 rows[row - 1 :] = False
                 break
     return solid

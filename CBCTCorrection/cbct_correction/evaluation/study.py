@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import SimpleITK as sitk
 
 from cbct_correction.anatomy.alignment import check_alignment
 from cbct_correction.anatomy.lattice import Scan, bounding_box, resample
@@ -15,6 +16,7 @@ from cbct_correction.evaluation.fidelity import Anatomy
 from cbct_correction.evaluation.roi_statistics import RoiStatistics, roi_statistics
 from cbct_correction.evaluation.values import NotMeasurable, Value
 from cbct_correction.options.measuring import MeasureOptions
+from cbct_correction.provenance import fingerprint
 from cbct_correction.rois.automatic import place_rois
 from cbct_correction.rois.roi import Roi
 from cbct_correction.units import AIR_HU
@@ -52,6 +54,8 @@ class Study:
             for name, scan in [*scans.items(), ("The reference", reference)]
             if scan and scan.shifted
         ]
+        self.circular: frozenset[int] = frozenset()
+        self._guided: set[int] = set()
         first = self.scans[0]
         self.unscored = self._check_alignment()
         self._whole_field = field_of_view(first.hu, first.lattice.spacing_mm)
@@ -74,6 +78,22 @@ class Study:
             self.mask &= ~mismatched_gas(self.volumes[0], self.reference_hu, self.lattice.spacing_mm)
         if reference and not self.mask.any():
             raise CBCTError("The mask is empty where the volumes overlap, so there is nothing to compare.")
+
+    def mark_guided(self, guides: Sequence[str], reference: sitk.Image | None) -> None:
+        """`guides` has `guide_of` each scan. `reference` is as it was loaded: resampling changes its fingerprint."""
+        self._guided = {index for index, guide in enumerate(guides) if guide}
+        if reference is None or not self._guided:
+            return
+        own = fingerprint(reference)
+        self.circular = frozenset(index for index in self._guided if guides[index] == own)
+        self.notes += [
+            f"The reference guided the correction of {name}, so scores against it are circular and are not judged."
+            if guide == own
+            else f"Another CT guided the correction of {name}. If the reference is a resampled or cropped copy of that "
+            "CT, the scores against it are circular."
+            for name, guide in zip(self.names, guides, strict=True)
+            if guide
+        ]
 
     @cached_property
     def body(self) -> np.ndarray:
@@ -102,7 +122,10 @@ class Study:
     def fidelities(self) -> list[dict[str, Value]]:
         """For each scan but the first, what became of the first's anatomy."""
         spacing_mm = self.lattice.spacing_mm
-        return [self._anatomy.kept_in(Anatomy(hu, spacing_mm), self.field) for hu in self.volumes[1:]]
+        return [
+            self._anatomy.kept_in(Anatomy(hu, spacing_mm), self.field, extended=index in self._guided)
+            for index, hu in enumerate(self.volumes[1:], 1)
+        ]
 
     def statistics(self, roi: Roi) -> list[RoiStatistics]:
         """For each scan, and then for the reference if there is one."""
@@ -150,7 +173,12 @@ class Study:
                 f"A rigid registration would move the reference by about {alignment.offset_mm:.0f} mm. "
                 "The errors against it include that mismatch."
             )
-        problems = {n: check_alignment(scan, self.scans[0]).problem for n, scan in enumerate(self.scans) if n}
+        # An extended result has tissue where the CBCT has none, and so passes only as the second of the two.
+        problems = {
+            n: check_alignment(scan, self.scans[0]).problem and check_alignment(self.scans[0], scan).problem
+            for n, scan in enumerate(self.scans)
+            if n
+        }
         for index, problem in problems.items():
             if problem:
                 self.notes.append(f"{self.names[index]} is not aligned with {self.names[0]}: {problem}.")

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cbct_correction.evaluation.depth_result import DEPTH, GANTRY_DEGREES, Depths
 from cbct_correction.evaluation.values import NotMeasurable, Value
 from cbct_correction.io.tables import write_csv
 
-PASS, FAIL, INCOMPLETE = "pass", "fail", "incomplete"
+PASS, FAIL, INCOMPLETE, CIRCULAR = "pass", "fail", "incomplete", "circular"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Row:
     """For each image, then perhaps for the reference. None where the figure does not apply."""
     digits: int = 1
     limit: Limit | None = None
+    against_reference: bool = False
 
     def value(self, column: int) -> Value | None:
         return self.values[column] if column < len(self.values) else None
@@ -59,6 +61,9 @@ class Measurement:
     has_reference: bool
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
+    depths: Depths | None = None
+    circular: frozenset[int] = frozenset()
+    """The images whose correction the reference guided."""
 
     def __getitem__(self, key: str | tuple[str, ...]) -> list[Value | None]:
         row = {row.key: row for row in self.rows}[(key,) if isinstance(key, str) else key]
@@ -69,7 +74,9 @@ class Measurement:
         return self.names + ["Reference"] * self.has_reference
 
     def verdict_of(self, row: Row, column: int) -> str:
-        """The reference is not judged."""
+        """The reference is not judged, and nor is an image by the reference that guided it."""
+        if row.against_reference and column in self.circular and isinstance(row.value(column), float):
+            return CIRCULAR
         return row.limit.verdict(row.value(column)) if row.limit and column < len(self.names) else ""
 
     def cell(self, row: Row, column: int) -> str:
@@ -82,11 +89,12 @@ class Measurement:
     def verdict(self, column: int) -> str:
         """The worst of an image's checks; empty if it had none."""
         verdicts = {self.verdict_of(row, column) for row in self.rows}
-        return next((verdict for verdict in (FAIL, INCOMPLETE, PASS) if verdict in verdicts), "")
+        return next((verdict for verdict in (FAIL, INCOMPLETE, CIRCULAR, PASS) if verdict in verdicts), "")
 
     def summary(self, column: int) -> str:
-        verdicts = [verdict for row in self.rows if (verdict := self.verdict_of(row, column))]
-        return f"{verdicts.count(PASS)} of {len(verdicts)} met ({self.verdict(column)})" if verdicts else "no checks"
+        judged = [verdict for row in self.rows if (verdict := self.verdict_of(row, column)) not in ("", CIRCULAR)]
+        met = f"{judged.count(PASS)} of {len(judged)} met" if judged else "no checks"
+        return f"{met} ({verdict})" if (verdict := self.verdict(column)) else met
 
     def as_dict(self) -> dict[str, Any]:
         """Unrounded. What is not measurable is None, with the reason under "not_measurable" beside it."""
@@ -100,11 +108,15 @@ class Measurement:
                     holder[row.key[-1]] = value if isinstance(value, float) else None
                     if isinstance(value, NotMeasurable):
                         holder.setdefault("not_measurable", {})[row.key[-1]] = value.reason
+            if self.depths:
+                entry["depth"]["by_angle_mm"] = self.depths.by_angle(column)
             if column < len(self.names):
+                entry["circular"] = column in self.circular
                 entry["verdict"] = self.verdict(column) or None
                 entry["failed"] = [list(row.key) for row in self.rows if self.verdict_of(row, column) == FAIL]
         reference = {"reference": entries.pop()} if self.has_reference else {}
-        return {"images": entries, **reference, "notes": self.notes}
+        depth = {"depth": self.depths.setup()} if self.depths else {}
+        return {"images": entries, **reference, **depth, "notes": self.notes}
 
     def sections(self) -> dict[str, list[Row]]:
         """The rows to show. A tissue that is absent, or a missing reference, is not worth seven rows."""
@@ -134,6 +146,16 @@ class Measurement:
             yield [row.section, row.label, *values, row.limit, *(self.verdict_of(row, column) for column in images)]
         yield ["Verdict", "All checks", *[None] * (len(self.columns) + 1), *map(self.verdict, images)]
         yield from (["Note", note] for note in self.notes)
+        if self.depths:
+            yield ["Note", f"{DEPTH} is {self.depths}."]
+            for angle, *depths_mm in zip(
+                GANTRY_DEGREES, *map(self.depths.by_angle, range(len(self.columns))), strict=True
+            ):
+                yield [
+                    f"{DEPTH} by angle",
+                    f"Gantry {angle} (mm)",
+                    *("not measurable" if mm is None else mm for mm in depths_mm),
+                ]
 
 
 def footnoted(lines: list[list[str]]) -> tuple[list[list[str]], list[str]]:

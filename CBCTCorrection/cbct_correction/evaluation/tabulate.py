@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.evaluation.depth_comparison import depth_notes, depth_rows
+from cbct_correction.evaluation.depth_result import Depths
 from cbct_correction.evaluation.roi_statistics import RoiStatistics, cnr, snu
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Limit, Measurement, Row
@@ -24,7 +26,11 @@ Statistics = Mapping[Roi, Sequence[RoiStatistics]]
 
 
 def tabulate(
-    study: Study, statistics: Statistics, contrasts: Sequence[tuple[str, str]], tolerances: Tolerances
+    study: Study,
+    statistics: Statistics,
+    contrasts: Sequence[tuple[str, str]],
+    tolerances: Tolerances,
+    depths: Depths | None = None,
 ) -> Measurement:
     """`statistics` has `study.statistics` of each ROI. `contrasts` pairs ROI names or tissues, foreground first."""
     names = distinct(roi.name for roi in statistics)
@@ -32,20 +38,21 @@ def tabulate(
     overall, *by_tissue = _agreement_rows(study, tolerances)
     rows = [
         *overall,
+        *(depth_rows(study, depths, tolerances.max_depth_error_mm) if depths else ()),
         *_fidelity_rows(study, tolerances),
         *_uniformity_rows(statistics, tolerances),
         *_contrast_rows(statistics, contrasts),
         *_roi_rows(study, statistics, tolerances),
         *(row for rows in by_tissue for row in rows),
     ]
-    notes = list(study.notes)
+    notes = [*study.notes, *(depth_notes(study, depths) if depths else ())]
     if clipped := [roi.name for roi, found in statistics.items() if found[0].clipped]:
         notes.append(f"Only the part inside the field of view was measured of: {', '.join(clipped)}.")
     if any(roi.self_placed for roi in statistics):
         notes.append("With no reference, automatic ROIs go where the last volume looks right: their SNU is not judged.")
     if study.reference is None and all(roi.expected_hu is None for roi in statistics):
         notes.append("With no reference and no expected values, the accuracy of the HU was not checked.")
-    return Measurement(study.names, study.reference is not None, rows, notes)
+    return Measurement(study.names, study.reference is not None, rows, notes, depths, study.circular)
 
 
 def _agreement_rows(study: Study, tolerances: Tolerances) -> Iterator[list[Row]]:
@@ -64,6 +71,7 @@ def _agreement_rows(study: Study, tolerances: Tolerances) -> Iterator[list[Row]]
                 [found[tissue][key] for found in study.agreements],
                 digits,
                 limits.get(key) if whole else None,
+                against_reference=True,
             )
             for key, (label, digits) in AGREEMENT_LABELS.items()
         ]
@@ -123,4 +131,6 @@ def _roi_rows(study: Study, statistics: Statistics, tolerances: Tolerances) -> I
         if study.reference:
             errors = [difference(study.unscored.get(n, means[n]), means[-1]) for n in range(count)]
             key = ("rois", roi.name, "difference")
-            yield Row("ROIs", f"{roi.name}: difference (HU)", key, errors, 1, Limit(-allowed, allowed))
+            yield Row(
+                "ROIs", f"{roi.name}: difference (HU)", key, errors, 1, Limit(-allowed, allowed), against_reference=True
+            )

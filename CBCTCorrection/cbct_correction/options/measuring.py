@@ -16,6 +16,11 @@ class MeasureOptions(Options):
         "keep", "Whether gas that only the scan or only the reference has is compared.", choices=("keep", "exclude")
     )
     roi_size_mm: float = option(10.0, "Edge of the cubes made from points and placed automatically.", limits=(1, 100))
+    patient_position: str | None = option(
+        None,
+        "How the patient lay, for gantry angles. By default as in the DICOM, or else HFS.",
+        choices=PATIENT_POSITIONS,
+    )
 
 
 @dataclass(frozen=True)

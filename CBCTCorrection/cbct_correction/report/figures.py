@@ -7,9 +7,11 @@ from io import BytesIO
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from cbct_correction.anatomy.lattice import Box, bounding_box
 from cbct_correction.evaluation.curves import Curves, middle
+from cbct_correction.evaluation.depth_result import GANTRY_DEGREES, Depths
 from cbct_correction.evaluation.study import Study
 from cbct_correction.rois.roi import Roi
 
@@ -70,6 +72,27 @@ def chart(curves: Curves, colours: Sequence[str], x_label: str, y_label: str) ->
     panel.set(xlabel=x_label, ylabel=y_label)
     panel.margins(x=0)
     panel.grid(alpha=0.3)
+    return _as_url(figure)
+
+
+def polar_depths(depths: Depths, colours: Sequence[str], has_reference: bool) -> str:
+    """As seen from the foot of the couch, with gantry 0 at the top. A line has a gap where tissue is missing."""
+    figure = Figure(figsize=(_WIDTH_INCHES, 4.2), layout="constrained")
+    angles = np.radians([*GANTRY_DEGREES, 360])
+    closed = np.column_stack([depths.mm, depths.mm[:, 0]])
+    plots = {"Depth (mm of water)": closed}
+    if has_reference:
+        plots["Less the reference (mm)"] = closed - closed[-1]
+    for number, (title, curves) in enumerate(plots.items(), 1):
+        panel = figure.add_subplot(1, len(plots), number, polar=True, theta_offset=np.pi / 2, theta_direction=-1)
+        for curve, colour in zip(curves, colours, strict=True):
+            panel.plot(angles, curve, color=colour, linewidth=1.2)
+        reach = 1.1 * np.abs(np.nan_to_num(curves)).max(initial=4)
+        panel.set_ylim(0 if curves is closed else -1.4 * reach, reach)
+        panel.yaxis.set_major_locator(MaxNLocator(5))
+        panel.set_title(title, fontsize=10)
+        panel.tick_params(labelsize=8)
+        panel.grid(alpha=0.3)
     return _as_url(figure)
 
 

@@ -11,14 +11,14 @@ from cbct_correction.evaluation.curves import colours, default_line, histograms,
 from cbct_correction.evaluation.study import ERROR_LIMIT_HU
 from cbct_correction.evaluation.workflow import Measured
 from cbct_correction.io.atomic import replacing
-from cbct_correction.report.figures import Planes, chart
+from cbct_correction.report.figures import Planes, chart, polar_depths
 
 _WINDOW_HU = (-400, 400)
 
 
 def write_report(measured: Measured, models: Mapping[str, str], path: Path) -> None:
     """`models` tells, by image name, which model made the image."""
-    study, line_mm = measured.study, measured.line_mm
+    study, line_mm, depths = measured.study, measured.line_mm, measured.table.depths
     palette = colours(study)
     along = profiles(study, default_line(study) if line_mm is None else line_mm)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -29,6 +29,7 @@ def write_report(measured: Measured, models: Mapping[str, str], path: Path) -> N
         pictures=list(_pictures(measured)),
         histogram=chart(histograms(study), palette, "HU", "% of the mask per 10 HU"),
         profile=chart(along, palette, "Distance (mm)", "HU"),
+        polar=depths and polar_depths(depths, palette, measured.table.has_reference),
         own_line=line_mm is not None,
         legend=list(zip(measured.table.columns, palette, strict=True)),
         version=__version__,

@@ -29,6 +29,8 @@ class Frames:
     """As it was before it was moved."""
     onto_scan: np.ndarray = field(default_factory=lambda: np.eye(4))
     scan_series: str = ""
+    patient_position: str = ""
+    """As the scan's DICOM gives it."""
 
     def by_uid(self, roi: Roi, uid: str, drawn_on: set[str]) -> Roi:
         """The two can share a frame of reference, so the series that it was `drawn_on` come first."""

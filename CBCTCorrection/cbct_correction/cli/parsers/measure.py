@@ -33,6 +33,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="ROI names or tissues; repeat it for more pairs. (default: muscle fat)",
     )
+    point = parser.add_mutually_exclusive_group().add_argument
+    point("--depth-point", metavar=("L", "P", "S"), nargs=3, type=float, help="Water-equivalent depth to here, in mm.")
+    point("--depth-target", metavar="FILE", help="The same, to the middle of the one point or ROI in a file.")
+    add("--density-table", metavar="FILE.csv", type=path, help="The clinic's HU and relative densities, for the depth.")
     add("--report", metavar="FILE.html", type=path, help="Write a printable report.")
     add("--csv", metavar="FILE.csv", type=path, help="Write the table.")
     add("--save-template", metavar="FILE.json", type=path, help="Save the ROIs with their expected values.")
