@@ -79,6 +79,8 @@ def test_a_second_run_adds_new_scans_and_leaves_the_rest_as_it_is(prepared):
     shutil.rmtree(pairs.with_suffix(".private"))
     (studies / "Doe").rename(studies / "Doe again")
     write(studies / "Doe again/cbct2.mha", cbct(1))
+    (studies / "Doe again/week 1/CBCT.nii.gz").unlink()
+    write(studies / "Doe again/exported again/cbct.nrrd", cbct())
     before = contents(pairs)
     done = prepare(studies, pairs)
     assert before.items() < contents(pairs).items()
@@ -108,13 +110,16 @@ def test_bad_patients_are_listed_without_their_names_and_the_others_finish(prepa
         studies / "Zoe/ct.nrrd",
         np.where(np.random.default_rng(0).random((24, 9, 11)) < 0.5, 0, -1000).repeat(8, 1).repeat(8, 2),
     )
+    write(studies / "Noe/ct.nrrd", body(105))
+    write(studies / "Noe/scan.nrrd", cbct(4))
     write(studies / "Roe/ct.nrrd", body(115))
     write(studies / "Roe/cbct.nrrd", cbct(3))
     assert main(["prepare", str(studies), str(pairs)]) == 1
     said = "".join(capsys.readouterr())
     assert len({case.patient() for case in find_cases(pairs)}) == 2
     rows = table(pairs.with_suffix(".private") / "scans-0002.csv")
-    for name, cause in {"Poe": "no planning CT", "Moe": "Cannot read the CBCT", "Zoe": "registration failed"}.items():
+    causes = {"Poe": "no planning CT", "Noe": "no CBCT", "Moe": "Cannot read the CBCT", "Zoe": "registration failed"}
+    for name, cause in causes.items():
         ((number, row),) = [(n, row) for n, row in enumerate(rows, 2) if name in row["place"] and row["message"]]
         assert cause in row["message"] and f"Row {number}, scan {row['scan']}: {row['message']}" in said
         assert name.lower() not in said.lower()
@@ -155,6 +160,19 @@ def test_aligned_pairs_lie_on_the_target_patients_voxels_and_are_not_mixed_with_
     assert pair.lattice.offset_in(LATTICE.moved(away)) is not None
     bone, target_bone = pair.ct > 300, Scan(body(), LATTICE.moved(away)).on(pair.lattice) > 300
     assert (bone & target_bone).sum() > 0.75 * target_bone.sum()
+
+
+def test_a_stopped_run_still_tells_which_scan_is_which(prepared):
+    def stop(fraction, step):
+        if step.startswith("Pair"):
+            raise KeyboardInterrupt
+
+    studies, pairs = prepared
+    write(studies / "Doe/cbct2.mha", cbct(1))
+    with pytest.raises(KeyboardInterrupt):
+        prepare(studies, pairs, progress=stop)
+    rows = table(pairs.with_suffix(".private") / "scans-0002.csv")
+    assert sorted(row["status"] for row in rows) == ["paired earlier", "used", "waiting"]
 
 
 def test_the_private_folder_is_kept_out_of_the_pairs(prepared):

@@ -5,13 +5,14 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cbct_correction.cli.main import main
 from cbct_correction.networks.shading import ShadingNet
 from cbct_correction.networks.unet import UNet
 from cbct_correction.training.cases import find_cases, validation_patients
 from cbct_correction.training.pair import read_pair
 from cbct_correction.training.shading_recipe import ShadingRecipe
 from cbct_correction.training.unet_recipe import UNetRecipe
-from support.pairs import X, image, pair, write_pairs
+from support.pairs import X, Y, image, pair, tiny, write_pairs
 
 
 def test_a_synthrad_folder_is_read_as_it_is(tmp_path):
@@ -23,6 +24,24 @@ def test_a_synthrad_folder_is_read_as_it_is(tmp_path):
         sitk.WriteImage(image(mask * 1.0), case.folder / name)
     counts = [read_pair(case, keep_mismatch=False).scored.sum() for case in (whole, half)]
     assert counts[1] == pytest.approx(counts[0] / 2, rel=0.1)
+
+
+def test_synthrads_offset_defaced_and_masked_scans_train_as_they_are(tmp_path):
+    face, field = Y < -85, np.hypot(X, Y) < 105
+    releases = {
+        "Task2/brain/2BA001/{}.nii.gz": lambda scan, ct: [(scan + 1000).clip(min=0) * ~face, np.where(face, -1000, ct)],
+        "Task2/pelvis/2PA001/{}.nii.gz": lambda scan, ct: [(scan + 1000).clip(min=0), ct],
+        "Task2/AB/2ABA002/{}.mha": lambda scan, ct: np.where(field, [scan, np.where(ct < -999, -1024, ct)], -1000),
+    }
+    for seed, (name, released) in enumerate(releases.items()):
+        (folder := (tmp_path / "pairs" / name).parent).mkdir(parents=True)
+        (folder.parent / ("overviews" if name.endswith(".mha") else "overview")).mkdir()
+        for role, values in zip(("cbct", "ct", "mask"), [*released(*pair(seed)), 1 * (field & ~face)], strict=True):
+            sitk.WriteImage(image(values), tmp_path / "pairs" / name.format(role), useCompression=True)
+    for case in find_cases(tmp_path / "pairs"):
+        read = read_pair(case, keep_mismatch=False)
+        assert -330 < np.median(read.cbct[read.scored]) < -200
+    assert main(["train", str(tmp_path / "pairs"), str(tmp_path / "run"), *tiny("unet", steps=1).as_arguments()]) == 0
 
 
 def test_a_patients_key_reads_the_same_however_it_was_saved(tmp_path):

@@ -23,6 +23,8 @@ class Shelf:
         self._pairs, self._target = pairs, target
         self.cases: dict[str, tuple[Case, str]] = {}
         """Each with its CT's code, by its CBCT's."""
+        self.by_voxels: dict[str, str] = {}
+        """The CBCTs' codes, by their checksums."""
         for path in sorted(pairs.rglob(RECORD)):
             if not any(part.startswith(DRAFT_PREFIX) for part in path.relative_to(pairs).parts):
                 self._load(path)
@@ -37,6 +39,7 @@ class Shelf:
             if record["aligned_to"] != self._target:
                 raise CBCTError(f"The pairs in '{self._pairs}' were made with another --align-to. Choose a new folder.")
             self.cases[record["cbct"]] = (Case(path.parent), record["ct"])
+            self.by_voxels[record["voxels"]] = record["cbct"]
         except (ValueError, KeyError, TypeError) as error:
             raise CBCTError(f"'{path}' is damaged. Restore it, or delete its case to have it made again.") from error
 
@@ -55,4 +58,5 @@ class Shelf:
             save_overlay(pair, draft / OVERLAY)
             (draft / PATIENT_FILE).write_text(f"{key}\n", "utf-8")
             (draft / RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
+        self._load(self._pairs / name / RECORD)
         return self._pairs / name

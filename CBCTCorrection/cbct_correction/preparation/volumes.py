@@ -45,6 +45,8 @@ class PlanningCt:
         self._scan, self._target = scan, target
 
     def pair(self, cbct: Scan, start: np.ndarray) -> PairVolumes:
+        if np.array_equal(cbct.hu, self._scan.hu):
+            raise CBCTError("Its planning CT is a copy of it.")
         cbct = cbct.cropped(bounding_box(cbct.hu > AIR_HU, margin=1))
         found = register_rigid(cbct, self._scan.moved(start))
         to_cbct = found @ start
