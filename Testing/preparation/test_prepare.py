@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from cbct_correction import CBCTError
 from cbct_correction.anatomy.lattice import Lattice, Scan
-from cbct_correction.anatomy.registration import mean_offset_mm
+from cbct_correction.anatomy.match import mean_offset_mm
 from cbct_correction.cli.main import main
 from cbct_correction.preparation.workflow import prepare
 from cbct_correction.training.cases import Case, find_cases

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.anatomy.registration import COARSE_MM, Match, mean_offset_mm
+from cbct_correction.anatomy.match import COARSE_MM, Match, mean_offset_mm
 
 _MIN_COVERED = 0.1
 _MAX_TISSUE_IN_AIR = 0.1

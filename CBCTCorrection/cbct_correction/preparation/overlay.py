@@ -42,7 +42,7 @@ def save_overlay(pair: PairVolumes, path: Path) -> None:
     for panel, title in zip(rows[0], ("CBCT magenta, CT green", "Chequerboard and mask"), strict=True):
         panel.set_title(title, color="white", fontsize=16)
     with replacing(path) as draft:
-        figure.savefig(draft, dpi=110)
+        figure.savefig(draft, dpi=110, bbox_inches="tight")
 
 
 def _grey(density: np.ndarray) -> np.ndarray:
