@@ -109,3 +109,11 @@ def test_without_rtk_the_error_says_what_to_install(cts, pairs, monkeypatch, cap
     assert main(["simulate", str(cts), str(pairs)]) == 1
     assert "cbct-correction[itk-rtk]" in capsys.readouterr().err
     assert not pairs.exists()
+
+
+@pytest.mark.parametrize(
+    ("scanner", "binning", "cause"), [("elekta", 1, "Choose more"), ("rossi-c-arm", 32, "Choose less")]
+)
+def test_a_binning_that_does_not_suit_the_scanner_is_refused_at_once(cts, pairs, scanner, binning, cause):
+    with pytest.raises(CBCTError, match=cause):
+        simulate(cts, pairs, scanner, SimulateOptions(binning=binning))

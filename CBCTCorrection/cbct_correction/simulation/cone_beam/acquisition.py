@@ -18,7 +18,7 @@ from cbct_correction.units import AIR_HU, to_hu
 
 _OPAQUE = 20.0
 """No photon gets through this line integral. Beyond it, in metal, the law of hardening would turn back."""
-_MAX_RAYS = 250_000_000
+_MAX_RAYS = 100_000_000
 _BODY_RADIUS_MM = 300.0
 
 
