@@ -47,7 +47,7 @@ class PairReview:
         for part in (self.notice.widget, self._pair):
             layout.addWidget(part)
         self.close()
-        self.widget.connect("toggled(bool)", lambda opened: opened and self._list())
+        self.widget.connect("toggled(bool)", lambda opened: self._list() if opened else None)
 
     def open(self) -> None:
         """Only if there is a pair to review."""

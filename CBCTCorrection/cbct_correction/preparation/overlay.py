@@ -23,7 +23,7 @@ def save_overlay(pair: PairVolumes, path: Path) -> None:
     figure = Figure(
         figsize=(2 * _PANEL_INCHES, _PANEL_INCHES * shares.sum() + 0.5), facecolor="k", layout="constrained"
     )
-    rows = figure.subplots(3, 2, height_ratios=shares)
+    rows = figure.subplots(3, 2, height_ratios=shares.tolist())
     for axis, (colours, squares) in enumerate(rows):
         others = [other for other in range(3) if other != axis]
         middle = round(np.average(np.arange(pair.mask.shape[axis]), weights=pair.mask.sum(tuple(others))))
