@@ -43,8 +43,12 @@ def kind_of_series(header: Dataset, options: BatchOptions) -> Kind:
     return Kind.UNDECIDED if cone == fan else Kind.CBCT if cone else Kind.PLANNING_CT
 
 
+def stem_of(path: Path) -> str:
+    return path.name.lower().removesuffix(image_extension(path) or "")
+
+
 def kind_of_file(path: Path) -> Kind:
     """An image file names no scanner, so only the name that paired data sets give their CBCTs counts."""
-    if not re.fullmatch(r"cbct[-_ ]?\d*", path.name.lower().removesuffix(image_extension(path) or "")):
+    if not re.fullmatch(r"cbct[-_ ]?\d*", stem_of(path)):
         return Kind.OTHER_FILE
     return Kind.OURS if is_corrected(header_of(path)) else Kind.CBCT

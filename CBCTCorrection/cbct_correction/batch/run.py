@@ -4,18 +4,22 @@ import hashlib
 import re
 import time
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from cbct_correction.batch.kinds import Kind
+from cbct_correction.batch.overview import report_beside
+from cbct_correction.batch.planning import PlanningCts
 from cbct_correction.batch.summary import SUMMARY_NAME, Row, Status, write_summary
 from cbct_correction.batch.survey import Scan, Survey
+from cbct_correction.correction.guided.planning import PlanningFile
 from cbct_correction.correction.scan_file import Recipe, ScanFile, correct_scan, report_change
 from cbct_correction.correction.truncation import TRUNCATION_NOTE
 from cbct_correction.errors import CBCTError, cause_of, debugging
 from cbct_correction.io.atomic import check_writable_beside
 from cbct_correction.io.dicom.ct_series import was_truncated
-from cbct_correction.io.dicom.files import DicomStore
+from cbct_correction.io.dicom.files import DicomFile, DicomStore
 from cbct_correction.io.formats import detached_data, image_extension
 from cbct_correction.io.reading import read_volume
 from cbct_correction.options.correction import BatchOptions
@@ -27,13 +31,26 @@ _UNDECIDED = "Its headers do not tell a CBCT from a planning CT. Name its scanne
 
 
 def run_batch(
-    inputs: Path, outdir: Path, recipe: Recipe, options: BatchOptions, reports: bool, progress: Progress
+    inputs: Path,
+    outdir: Path,
+    recipe: Recipe,
+    options: BatchOptions,
+    reports: bool,
+    progress: Progress,
+    planning: PlanningFile | None = None,
 ) -> list[Row]:
-    """Writes the summary even if it is stopped. A scan that fails is a row, not an exception."""
-    _check_folders(inputs, outdir)
+    """Writes the summary even if it is stopped. A scan that fails is a row, not an exception.
+
+    The path of `planning` is the folder in which to find each scan's planning CT.
+    """
+    _check_folders([inputs, planning.path] if planning else [inputs], outdir)
     survey = Survey(inputs, options, part_of(progress, 0, _SURVEY_SHARE))
     if not survey.scans and not survey.problems:
         raise CBCTError(f"Found no CT series or image files under '{inputs}'.")
+    if planning:
+        shared = planning.path.samefile(inputs)
+        folder = inputs if shared else planning.path
+        cts = PlanningCts(survey if shared else Survey(folder, options, silent), folder, inputs)
     rows = [_first_row(scan, inputs) for scan in survey.scans]
     rows += [
         Row(place.relative_to(inputs).as_posix(), status=Status.FAILED, message=problem)
@@ -46,7 +63,13 @@ def run_batch(
             part_of(progress, _SURVEY_SHARE, 1)(count / len(waiting), f"Scan {count + 1} of {len(waiting)}")
             row = replace(rows[index], model=model)
             try:
-                rows[index] = row = _finish(survey.scans[index], row, outdir, recipe)
+                guide = None
+                if planning:
+                    ct = cts.of(survey.scans[index])
+                    named = _first_row(ct, cts.folder)
+                    row = replace(row, planning_ct=f"{named.input} {named.series}".strip())
+                    guide = replace(planning, path=ct.place, series=ct.series or None, files=tuple(ct.files))
+                rows[index] = row = _finish(survey.scans[index], row, outdir, recipe, guide)
                 if reports:
                     _report(survey.scans[index], row, outdir / row.output)
             except Exception as error:
@@ -58,10 +81,11 @@ def run_batch(
     return rows
 
 
-def _check_folders(inputs: Path, outdir: Path) -> None:
-    if not inputs.is_dir():
-        raise CBCTError(f"'{inputs}' is not a folder.")
-    if outdir.resolve() == inputs.resolve():
+def _check_folders(folders: list[Path], outdir: Path) -> None:
+    for folder in folders:
+        if not folder.is_dir():
+            raise CBCTError(f"'{folder}' is not a folder.")
+    if outdir.resolve() == folders[0].resolve():
         raise CBCTError("The results would be mixed with the scans. Choose an OUTDIR other than INPUTS.")
     try:
         check_writable_beside(outdir / SUMMARY_NAME)
@@ -76,11 +100,12 @@ def _first_row(scan: Scan, inputs: Path) -> Row:
     return row if scan.kind is Kind.CBCT else replace(row, status=Status.IGNORED, message=scan.kind.value)
 
 
-def _finish(scan: Scan, row: Row, outdir: Path, recipe: Recipe) -> Row:
+def _finish(scan: Scan, row: Row, outdir: Path, recipe: Recipe, guide: PlanningFile | None) -> Row:
     """An output is named after all that went into it. So if it exists it is finished, and none is ever replaced."""
     started = time.perf_counter()
     settings = (recipe.model.sha256, replace(recipe.options, device="auto"), recipe.equipment)
-    version = _digest((settings, _content_of(scan)))
+    guiding = (guide.extend, _content_of(guide.path, guide.files)) if guide else ()
+    version = _digest((settings, _content_of(scan.place, scan.files), *guiding))
     if scan.files:
         folder = Path(re.sub(r"(?i)\.zip(?=/|$)", "-zip", row.input))  # A folder must not pass for an archive.
         stem, extension = f"corrected-{row.series}", ""
@@ -95,7 +120,7 @@ def _finish(scan: Scan, row: Row, outdir: Path, recipe: Recipe) -> Row:
     if output.is_dir() and any(output.iterdir()):
         return replace(row, status=Status.FINISHED_EARLIER, truncated=was_truncated(output))
     superseded = any(path != output for path in output.parent.glob(f"{stem}-{'?' * len(version)}{extension}"))
-    task = ScanFile(scan.place, output, scan.series or None, files=tuple(scan.files))
+    task = ScanFile(scan.place, output, scan.series or None, files=tuple(scan.files), planning=guide)
     correction = correct_scan(task, recipe, silent).correction
     notes = correction.notes + ["A result of another input, model or options was kept beside it."] * superseded
     seconds = round(time.perf_counter() - started, 2)
@@ -106,18 +131,21 @@ def _finish(scan: Scan, row: Row, outdir: Path, recipe: Recipe) -> Row:
 
 def _report(scan: Scan, row: Row, output: Path) -> None:
     """From the files, so that a result that was finished earlier gets one too."""
-    if not (path := output.with_name(f"{output.name}.html")).exists():
+    if not (path := report_beside(output)).exists():
         original, corrected = read_volume(scan.place, scan.series or None, scan.files), read_volume(output)
-        notes = [f"Corrected with the model {row.model}.", *[TRUNCATION_NOTE] * bool(row.truncated)]
+        notes = [
+            f"Corrected with the model {row.model}{' and the planning CT' * bool(row.planning_ct)}.",
+            *[TRUNCATION_NOTE] * bool(row.truncated),
+        ]
         report_change(original.image, corrected.image, notes, path)
 
 
-def _content_of(scan: Scan) -> list[int]:
+def _content_of(place: Path, files: Sequence[DicomFile]) -> list[int]:
     """By content, since copying a course changes its dates, and an export made again may keep its UIDs."""
-    if not scan.files:
-        return [zlib.crc32(path.read_bytes()) for path in (scan.place, detached_data(scan.place)) if path]
-    with DicomStore(scan.place) as store:
-        return sorted(set(map(store.checksum, scan.files)))
+    if not files:
+        return [zlib.crc32(path.read_bytes()) for path in (place, detached_data(place)) if path]
+    with DicomStore(place) as store:
+        return sorted(set(map(store.checksum, files)))
 
 
 def _digest(value: object) -> str:

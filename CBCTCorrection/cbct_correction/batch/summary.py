@@ -32,6 +32,7 @@ class Row:
     truncated: bool | None = None
     seconds: float | None = None
     message: str = ""
+    planning_ct: str = ""
 
 
 def write_summary(rows: Iterable[Row], path: Path) -> None:

@@ -1,12 +1,15 @@
-"""Finds the scans under a folder. It keeps the names of their files, and no header or voxel."""
+"""Finds the scans under a folder. It keeps the names of their files, their patient IDs and times, and no voxel."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime, time
 from pathlib import Path
 
 from pydicom import Dataset
+from pydicom.valuerep import DA, TM
 
 from cbct_correction.batch.kinds import Kind, kind_of_file, kind_of_series, scanner_of
 from cbct_correction.errors import CBCTError
@@ -29,6 +32,8 @@ class Scan:
     kind: Kind
     series: str = ""
     scanner: str = ""
+    patient: str = field(default="", repr=False)
+    time: datetime | None = None
     files: list[DicomFile] = field(default_factory=list)
     """Its slices, its structure sets and registrations, and any damaged file that may be one of those."""
     names: set[int] = field(default_factory=set)
@@ -90,7 +95,8 @@ class Survey:
         if is_ct_slice(header):
             uid = series_uid(header)
             if place not in self._series[uid]:
-                self._series[uid][place] = Scan(place, kind_of_series(header, self._options), uid, scanner_of(header))
+                kind, patient = kind_of_series(header, self._options), str(header.get("PatientID") or "").strip()
+                self._series[uid][place] = Scan(place, kind, uid, scanner_of(header), patient, _time_of(header))
             scan = self._series[uid][place]
             scan.files.append(file)
             scan.names.update(map(hash, names_of(header)))
@@ -123,6 +129,14 @@ class Survey:
             return whole
         place = Path(os.path.commonpath([part.place for part in parts]))
         return [replace(parts[0], place=place, files=[file for part in parts for file in part.files], names=names)]
+
+
+def _time_of(header: Dataset) -> datetime | None:
+    for event in ("Acquisition", "Series", "Content", "Study"):
+        with suppress(ValueError, TypeError):
+            day, hour = DA(header.get(f"{event}Date")), TM(header.get(f"{event}Time"))
+            return datetime.combine(day, hour or time())
+    return None
 
 
 def _place_of(file: DicomFile) -> Path:

@@ -1,7 +1,7 @@
 from argparse import Namespace
 
 from cbct_correction.cli.reporting import Reporter
-from cbct_correction.correction.export import as_source, check_pairing, write_dicom
+from cbct_correction.correction.export import as_source, check_pairing, read_borrowed, write_dicom
 from cbct_correction.io.atomic import check_new_folder
 from cbct_correction.io.reading import read_volume
 
@@ -13,6 +13,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     volume = read_volume(arguments.source, arguments.series)
     source = as_source(volume, arguments.source, patient_only=arguments.patient_only)
     check_pairing(image, source)
+    borrowed = read_borrowed(image, arguments.input, arguments.borrowed)
     reporter.progress(0.6, "Writing DICOM")
-    contents = write_dicom(image, source, arguments.output, arguments.equipment, arguments.allow_truncated)
+    contents = write_dicom(image, source, arguments.output, arguments.equipment, arguments.allow_truncated, borrowed)
     reporter.result(f"Wrote {arguments.output} ({contents})", output=arguments.output, contents=contents)

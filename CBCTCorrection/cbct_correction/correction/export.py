@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from cbct_correction.correction.extent import Extension, mask_beside
 from cbct_correction.errors import CBCTError
 from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.atomic import filling
@@ -15,12 +16,16 @@ from cbct_correction.io.dicom.attributes import is_ours
 from cbct_correction.io.dicom.companions import CompanionWriter, find_companions
 from cbct_correction.io.dicom.ct_series import series_header, write_slices
 from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
+from cbct_correction.io.dicom.mask_structure import write_mask
 from cbct_correction.io.dicom.slices import DicomSlice
+from cbct_correction.io.formats import image_extension
+from cbct_correction.io.image_files import read_image_file
 from cbct_correction.io.quiet import quietly
 from cbct_correction.io.reading import Volume
 from cbct_correction.options.correction import EquipmentOptions
 from cbct_correction.provenance import Record, checksum
 
+_BORROWED_ROI = "Borrowed from CT"
 _MAX_SHIFT_VOXELS = 0.5  # Programs round a grid differently. The slices are written at the source's own positions.
 
 
@@ -63,20 +68,47 @@ def check_pairing(image: sitk.Image, source: Source) -> None:
             "The volume was not corrected from this DICOM series. Choose the scan's own series; "
             "if it has none, take only the patient and study (--patient-only)."
         )
-    for corner in itertools.product(*((0, count - 1) for count in axial.GetSize())):
-        index = scan.TransformPhysicalPointToContinuousIndex(axial.TransformIndexToPhysicalPoint(corner))
+    start = Extension.parse(record.extension).start if record.extension else (0, 0, 0)
+    for corner in itertools.product(*((0, count - 1) for count in scan.GetSize())):
+        index = scan.TransformPhysicalPointToContinuousIndex(
+            axial.TransformIndexToPhysicalPoint(np.add(corner, start).tolist())
+        )
         if np.abs(np.subtract(index, corner)).max() > _MAX_SHIFT_VOXELS:
             raise CBCTError("The volume was moved away from its DICOM series. Correct the scan as it was acquired.")
 
 
+def read_borrowed(image: sitk.Image, path: Path, named: Path | None) -> sitk.Image | None:
+    """The mask that belongs to the volume from `path`, on its grid, if that volume is extended."""
+    if not (extension := _record_of(image).extension):
+        if named:
+            raise CBCTError("--borrowed is for a volume that was written with --extend.")
+        return None
+    if not (file := named or mask_beside(path)).is_file():
+        raise CBCTError(f"The volume is extended, and its mask of borrowed voxels is not at '{file}'. Give --borrowed.")
+    with quietly():
+        mask = read_image_file(file, image_extension(file) or ".nrrd")
+        mask = sitk.Resample(mask != 0, image, interpolator=sitk.sitkNearestNeighbor)
+    axial = _oriented(mask, "LPS")
+    if checksum(sitk.GetArrayViewFromImage(axial)) != Extension.parse(extension).mask_checksum:
+        raise CBCTError("The mask of borrowed voxels was edited or moved, or belongs to another volume.")
+    return mask
+
+
 def write_dicom(
-    image: sitk.Image, source: Source, folder: Path, equipment: EquipmentOptions, allow_truncated: bool
+    image: sitk.Image,
+    source: Source,
+    folder: Path,
+    equipment: EquipmentOptions,
+    allow_truncated: bool,
+    borrowed: sitk.Image | None = None,
 ) -> str:
     """Writes the corrected `image` and the companions of its scan, whole or not at all. Returns what it wrote."""
     record = _record_of(image)
     if record.truncated and not allow_truncated:
         raise CBCTError(
-            "The field of view cuts the body, so a dose calculated on this scan would be wrong. "
+            "The field of view cuts the body"
+            + " in the planning CT too" * bool(record.extension)
+            + ", so a dose calculated on this scan would be wrong. "
             "Add --allow-truncated to write it as DICOM all the same, marked TRUNCATED."
         )
     image = _oriented(image, _orientation(source.image))
@@ -84,13 +116,18 @@ def write_dicom(
     if source.patient_only and not np.allclose(axes.T @ axes, np.eye(3), atol=1e-4):
         raise CBCTError("The volume's axes are sheared, which a CT series cannot describe.")
     own = () if source.patient_only else source.slices
+    first = round(image.TransformPhysicalPointToContinuousIndex(source.image.GetOrigin())[2]) if own else 0
     with quietly(), damage_as_error("source"), filling(folder) as draft, DicomStore(source.path, source.files) as store:
         header = series_header(source.slices, record, equipment, own=bool(own))
-        images = write_slices(image, header, own, draft)
+        images = write_slices(image, header, own, draft, first)
         written = Counter({"CT slices": len(images)})
         if own:
-            writer = CompanionWriter(own, header, images, equipment)
+            writer = CompanionWriter(own, header, images, equipment, first)
             written.update(writer.write(found, draft, n) for n, found in enumerate(find_companions(store, own), 1))
+        if borrowed is not None:
+            mask = _oriented(borrowed, _orientation(source.image))
+            write_mask(mask, _BORROWED_ROI, header, images, equipment, draft / "RTSTRUCT.borrowed.dcm")
+            written["RTSTRUCT"] += 1
     return ", ".join(f"{count} {kind}" for kind, count in written.items())
 
 

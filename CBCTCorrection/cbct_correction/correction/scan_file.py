@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
+from cbct_correction.correction.extent import mask_beside
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_new_folder
 from cbct_correction.io.formats import image_extension
@@ -17,6 +18,7 @@ from cbct_correction.progress import Progress, part_of
 from cbct_correction.provenance import Record, is_corrected, model_of
 
 if TYPE_CHECKING:
+    from cbct_correction.correction.guided.planning import PlanningFile
     from cbct_correction.correction.workflow import Correction
     from cbct_correction.io.dicom.files import DicomFile
     from cbct_correction.models.model import Model
@@ -49,6 +51,18 @@ class ScanFile:
     patient_only: bool = False
     files: "tuple[DicomFile, ...]" = field(default=(), repr=False)
     """The DICOM files to consider, where `input` has been searched already."""
+    planning: "PlanningFile | None" = None
+
+    @property
+    def inputs(self) -> list[Path]:
+        guiding = (self.planning.path, self.planning.transform) if self.planning else ()
+        return [path for path in (self.input, *guiding) if path]
+
+    @property
+    def mask(self) -> Path | None:
+        """Where the mask of borrowed voxels goes, if it is a file of its own."""
+        extends = self.planning and self.planning.extend
+        return mask_beside(self.output) if extends and image_extension(self.output) else None
 
 
 @dataclass(frozen=True)
@@ -68,30 +82,42 @@ def correct_scan(task: ScanFile, recipe: Recipe, progress: Progress) -> Correcte
     if as_dicom:
         check_new_folder(task.output)
     else:
-        check_output(task.output, [task.input, recipe.model_file])
+        for output in filter(None, (task.output, task.mask)):
+            check_output(output, [*task.inputs, recipe.model_file])
     progress(0, "Reading the scan")
     volume = read_volume(task.input, task.series, task.files)
     if is_corrected(volume.image):
         exportable = as_dicom and Record.of(volume.image)
         advice = "Write it as DICOM with the export command." if exportable else "Use the original scan."
         raise CBCTError(f"'{task.input}' has already been corrected. {advice}")
+    named = read_volume(task.source, task.series) if task.source else volume
     if as_dicom:
         from cbct_correction.correction import export  # Image files are spared the import of pydicom.
 
-        named = read_volume(task.source, task.series) if task.source else volume
         source = export.as_source(named, task.source or task.input, task.files, task.patient_only)
 
-    progress(0.1, "Loading the model")
-    from cbct_correction.correction.workflow import run_correction
+    if task.planning:
+        progress(0.05, "Reading the planning CT")
+        guide = task.planning.read(named, task.source or task.input, task.files)
+        progress(0.1, "Loading the model")
+        from cbct_correction.correction.guided.workflow import run_guided
 
-    correction = run_correction(volume.image, recipe.model, recipe.options, part_of(progress, 0.5, 0.9))
+        correction = run_guided(volume.image, guide, recipe.model, recipe.options, part_of(progress, 0.2, 0.9))
+    else:
+        progress(0.1, "Loading the model")
+        from cbct_correction.correction.workflow import run_correction
+
+        correction = run_correction(volume.image, recipe.model, recipe.options, part_of(progress, 0.5, 0.9))
     progress(0.9, "Writing the result")
     if not as_dicom:
-        write_volume(correction.image, task.output)
+        beside = {task.mask.name: correction.borrowed} if task.mask and correction.borrowed else {}
+        write_volume(correction.image, task.output, beside)
         return CorrectedScan(volume.image, correction, "")
     if task.source:
         export.check_pairing(correction.image, source)
-    contents = export.write_dicom(correction.image, source, task.output, recipe.equipment, recipe.allow_truncated)
+    contents = export.write_dicom(
+        correction.image, source, task.output, recipe.equipment, recipe.allow_truncated, correction.borrowed
+    )
     return CorrectedScan(volume.image, correction, contents)
 
 

@@ -34,10 +34,8 @@ def body_is_cut(hu: np.ndarray, spacing_mm: tuple[float, float, float]) -> bool:
 
     `hu` is the whole axial grid as [z, y, x], with padding at exactly -1000; `spacing_mm` is in the same order.
     """
-    filled = np.flatnonzero(hu[:, ::4, ::4].max(axis=(1, 2)) > _TISSUE_HU)
-    if not filled.size:
+    if not (slices := _some_slices(hu)):
         return False
-    slices = [hu[z] for z in np.unique(filled[np.linspace(0, filled.size - 1, _SLICES).round().astype(int)])]
     pixel_mm = np.array(spacing_mm[1:])
     outlines = [_outline_mm(image > _SIGNAL_HU, pixel_mm) for image in slices]
     everything = np.concatenate(outlines)
@@ -50,6 +48,24 @@ def body_is_cut(hu: np.ndarray, spacing_mm: tuple[float, float, float]) -> bool:
         if any(_circle_cuts(pair, pixel_mm, *circle) for circle in circles):
             return True
     return False
+
+
+def field_circles(hu: np.ndarray, spacing_mm: tuple[float, float, float]) -> Iterator[tuple[np.ndarray, float, bool]]:
+    """Each circle that may be the field's edge: centre as (y, x) from the first pixel, radius, and whether it is."""
+    slices, pixel_mm = _some_slices(hu), np.array(spacing_mm[1:])
+    outlines = [_outline_mm(image > _SIGNAL_HU, pixel_mm) for image in slices]
+    for first, second in pairwise(range(len(slices))):
+        points, pair = np.concatenate([outlines[first], outlines[second]]), (slices[first], slices[second])
+        for centre, radius in _enclosing_circles(points, np.concatenate(outlines), pixel_mm.max()):
+            followed = (abs(points - complex(*centre)) > radius - 2 * pixel_mm.max()).mean() > 0.8
+            yield centre, radius, bool(followed or _circle_cuts(pair, pixel_mm, centre, radius))
+
+
+def _some_slices(hu: np.ndarray) -> list[np.ndarray]:
+    filled = np.flatnonzero(hu[:, ::4, ::4].max(axis=(1, 2)) > _TISSUE_HU)
+    if not filled.size:
+        return []
+    return [hu[z] for z in np.unique(filled[np.linspace(0, filled.size - 1, _SLICES).round().astype(int)])]
 
 
 def _outline_mm(mask: np.ndarray, pixel_mm: np.ndarray) -> np.ndarray:

@@ -23,9 +23,11 @@ from cbct_correction.networks.res_cycle_gan import HARMS_OVERLAP, Generator
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress, part_of, silent
-from cbct_correction.provenance import Record, checksum
+from cbct_correction.provenance import Record, checksum, is_corrected
 from cbct_correction.resampling import CoarseGrid
 from cbct_correction.units import AIR_HU, to_density, to_hu
+
+LEFT_ALONE_NOTE = "The model found no shading beyond its own uncertainty, so the values were left as they were."
 
 _CHUNK_VOXELS = 1 << 18
 """Full-resolution work goes a few slices at a time, which keeps it in the cache and memory flat."""
@@ -40,20 +42,41 @@ class Correction:
     notes: list[str]
     """Sentences that the user should read."""
     record: Record
+    borrowed: sitk.Image | None = None
+    """Of an extended volume: the voxels that came from the planning CT."""
+    onto_scan: np.ndarray | None = None
+    """The rigid matrix that moves a guiding CT onto the scan."""
 
 
 def correct(
-    image: sitk.Image, model: str | Path | Model = DEFAULT_MODEL, options: CorrectionOptions | None = None
+    image: sitk.Image,
+    model: str | Path | Model = DEFAULT_MODEL,
+    options: CorrectionOptions | None = None,
+    planning_ct: sitk.Image | None = None,
+    transform: np.ndarray | None = None,
 ) -> sitk.Image:
     """Corrects a cone-beam CT to planning-CT values, as int16 HU on the same grid.
 
-    What the user should know, such as a body cut by the field of view, is issued as a `CBCTWarning`.
+    A `planning_ct` guides the correction. Its registration starts from `transform`, the 4x4 matrix in LPS that moves
+    it onto the scan. What the user should know, such as a cut body, is issued as a `CBCTWarning`.
     """
     loaded = model if isinstance(model, Model) else load_model(model)
-    result = run_correction(image, loaded, options or CorrectionOptions())
-    for note in result.notes:
-        warnings.warn(note, CBCTWarning, stacklevel=2)
+    if planning_ct is not None:
+        from cbct_correction.correction.guided.planning import Guide
+        from cbct_correction.correction.guided.workflow import run_guided
+
+        result = run_guided(image, Guide(planning_ct, transform), loaded, options or CorrectionOptions())
+    elif transform is not None:
+        raise CBCTError("A transform moves the planning CT, so it needs one.")
+    else:
+        result = run_correction(image, loaded, options or CorrectionOptions())
+    warn_of(result)
     return result.image
+
+
+def warn_of(result: Correction) -> None:
+    for note in result.notes:
+        warnings.warn(note, CBCTWarning, stacklevel=3)
 
 
 def run_correction(
@@ -87,7 +110,8 @@ def run_correction(
     notes = {
         TRUNCATION_NOTE: truncated,
         "The scan has no negative values, so it was read as HU + 1000.": shifted,
-        "The model found no shading beyond its own uncertainty, so the values were left as they were.": not strength,
+        "The scan had already been corrected.": is_corrected(image),
+        LEFT_ALONE_NOTE: not strength,
         f"The GPU could not be used ({outcome.fallback_reason}), so the CPU did the work.": outcome.fallback_reason,
     }
     applying = [note for note, applies in notes.items() if applies]

@@ -24,6 +24,10 @@ class Volume:
     source: "tuple[DicomSlice, ...] | None" = None
     """For DICOM, the file and header of each slice of `image`, in order."""
 
+    def tag(self, keyword: str) -> str:
+        """A DICOM attribute as text, or nothing."""
+        return str(self.source[0].get(keyword) or "").strip() if self.source else ""
+
 
 def read_volume(path: str | Path, series: str | int | None = None, files: "Sequence[DicomFile]" = ()) -> Volume:
     """Read an image file, or a CT series from a DICOM folder, zip archive or multi-frame file.

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.quiet import quietly
+
+if TYPE_CHECKING:
+    from cbct_correction.io.dicom.files import DicomFile
 
 _ITK_SUFFIXES = (".tfm", ".txt", ".h5", ".mat")
 
@@ -28,14 +32,18 @@ def read_transform(path: Path, scan_uid: str, reference_uid: str) -> np.ndarray:
         raise CBCTError(f"Cannot use '{path}'. {error}") from error
 
 
-def find_registration(places: Sequence[Path], scan_uid: str, reference_uid: str) -> np.ndarray | None:
-    """From the DICOM REG in `places` that joins the two frames of reference. One of them may be unknown."""
+def find_registration(
+    places: Sequence[Path], scan_uid: str, reference_uid: str, *, files: "Sequence[DicomFile]" = ()
+) -> np.ndarray | None:
+    """From the DICOM REG in `places`, or among `files`, that joins the two frames of reference. One may be unknown."""
     from cbct_correction.io.dicom.files import damage_as_error
     from cbct_correction.io.dicom.objects import read_objects, registered_frames
 
     found = []
     with quietly(), damage_as_error("registration"):
-        for registration in (one for place in places for one in read_objects(place, "REG")):
+        for registration in (
+            one for place in places[: 1 if files else None] for one in read_objects(place, "REG", files)
+        ):
             frames = registered_frames(registration)
             others = sorted(set(frames) - {scan_uid, reference_uid})
             scan, reference = (uid or "".join(others) for uid in (scan_uid, reference_uid))

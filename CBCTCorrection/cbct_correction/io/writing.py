@@ -5,7 +5,7 @@ import gzip
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -51,26 +51,34 @@ def _check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
         raise CBCTError(f"Cannot write '{output}': {error.strerror}.") from error
 
 
-def write_volume(image: sitk.Image, output: Path) -> None:
-    """Write `image` in the format that the extension of `output` names. Only .nii.gz is compressed."""
+def write_volume(image: sitk.Image, output: Path, beside: Mapping[str, sitk.Image] = {}) -> None:
+    """Write `image` in the format that the extension of `output` names. Only .nii.gz is compressed.
+
+    The images of `beside` appear with it under their names, which have the same extension.
+    """
     output = Path(output).expanduser()
     extension = _extension(output)
     check_header(image)
     with replacing(output) as draft:
-        plain_extension = extension.removesuffix(".gz")
-        plain = draft.with_name(draft.name[: -len(extension)] + plain_extension)  # ITK wants lower case.
-        try:
-            with quietly():
-                sitk.WriteImage(_with_storable_metadata(image, extension), str(plain), useCompression=False)
-                read_image_file(plain, plain_extension)  # ITK's writers can miss that the disk is full.
-        except (RuntimeError, CBCTError) as error:
-            raise OSError(errno.EIO, "the file came out incomplete; the disk may be full") from error
-        if extension == plain_extension:
-            plain.replace(draft)
-        else:
-            with plain.open("rb") as source, gzip.GzipFile(draft, "wb", compresslevel=1, mtime=0) as packed:
-                shutil.copyfileobj(source, packed)
-            plain.unlink()
+        for name, content in {**beside, draft.name: image}.items():
+            _write(content, draft.with_name(name), extension)
+
+
+def _write(image: sitk.Image, draft: Path, extension: str) -> None:
+    plain_extension = extension.removesuffix(".gz")
+    plain = draft.with_name(draft.name[: -len(extension)] + plain_extension)  # ITK wants lower case.
+    try:
+        with quietly():
+            sitk.WriteImage(_with_storable_metadata(image, extension), str(plain), useCompression=False)
+            read_image_file(plain, plain_extension)  # ITK's writers can miss that the disk is full.
+    except (RuntimeError, CBCTError) as error:
+        raise OSError(errno.EIO, "the file came out incomplete; the disk may be full") from error
+    if extension == plain_extension:
+        plain.replace(draft)
+    else:
+        with plain.open("rb") as source, gzip.GzipFile(draft, "wb", compresslevel=1, mtime=0) as packed:
+            shutil.copyfileobj(source, packed)
+        plain.unlink()
 
 
 def _extension(output: Path) -> str:

@@ -13,9 +13,24 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", metavar="INPUT", type=path, help="NRRD, NIfTI or MHA file, or DICOM folder or zip")
     parser.add_argument("output", metavar="OUTPUT", type=path, help="NRRD, NIfTI or MHA file, or new DICOM folder")
     parser.add_argument("--report", metavar="FILE.html", type=path, help="Also write a report of what changed.")
+    add_guiding(parser, "CT", "The patient's planning CT, to guide the correction.")
+    parser.add_argument("--planning-series", metavar="SERIES", help="Like --series, for the planning CT.")
+    parser.add_argument(
+        "--transform", metavar="FILE", type=path, help="DICOM REG or ITK transform from which its registration starts."
+    )
+    parser.add_argument("--same-patient", action="store_true", help="Accept a planning CT with another patient ID.")
     add_correcting(parser)
     add_source(parser, required=False)
     add_writing(parser)
+
+
+def add_guiding(parser: argparse.ArgumentParser, metavar: str, description: str) -> None:
+    parser.add_argument("--planning-ct", metavar=metavar, type=path, help=description)
+    parser.add_argument(
+        "--extend",
+        action="store_true",
+        help="Fill in the body outside the scan from the planning CT, on a larger grid.",
+    )
 
 
 def add_correcting(parser: argparse.ArgumentParser) -> None:

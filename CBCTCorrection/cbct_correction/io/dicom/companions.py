@@ -73,13 +73,18 @@ def find_companions(store: DicomStore, source: Sequence[DicomSlice]) -> Iterator
 
 
 class CompanionWriter:
-    """Writes copies that point at `images`, which succeed the slices of `source` in the series of `header`."""
+    """Writes copies that point at `images`, the series of `header`. From `first` on, they succeed `source`."""
 
     def __init__(
-        self, source: Sequence[DicomSlice], header: Dataset, images: list[Dataset], equipment: EquipmentOptions
+        self,
+        source: Sequence[DicomSlice],
+        header: Dataset,
+        images: list[Dataset],
+        equipment: EquipmentOptions,
+        first: int,
     ) -> None:
         by_source: dict[str, dict[int, Dataset]] = defaultdict(dict)
-        for piece, image in zip(source, images, strict=True):
+        for piece, image in zip(source, images[first : first + len(source)], strict=True):
             by_source[piece.header.SOPInstanceUID][piece.frame + 1] = image
         self._successors = Successors({source[0].header.SeriesInstanceUID: header.SeriesInstanceUID}, by_source)
         self._header, self._images, self._equipment = header, images, equipment
@@ -105,16 +110,10 @@ class CompanionWriter:
         copy.Modality, copy.FrameOfReferenceUID = "RTSTRUCT", header.FrameOfReferenceUID
         copy.ApprovalStatus = "UNAPPROVED"  # Nobody has reviewed the contours on these images.
         copy.PredecessorStructureSetSequence = [reference(original)]
-        series = dataset(SeriesInstanceUID=header.SeriesInstanceUID, ContourImageSequence=self._images)
-        study = dataset(
-            ReferencedSOPClassUID=_STUDY_CLASS,
-            ReferencedSOPInstanceUID=header.StudyInstanceUID,
-            RTReferencedSeriesSequence=[series],
-        )
         # Contours may lie in further frames of reference, which must stay listed.
         others = {frame.get("FrameOfReferenceUID") for frame in copy.get("ReferencedFrameOfReferenceSequence") or []}
         copy.ReferencedFrameOfReferenceSequence = [
-            dataset(FrameOfReferenceUID=header.FrameOfReferenceUID, RTReferencedStudySequence=[study]),
+            frame_of_series(header, self._images),
             *(dataset(FrameOfReferenceUID=other) for other in sorted(others - {header.FrameOfReferenceUID, None})),
         ]
         add_empty(copy, "OperatorsName", "StructureSetDate", "StructureSetTime")
@@ -122,3 +121,14 @@ class CompanionWriter:
             add_empty(roi, "ROIName", "ROIGenerationAlgorithm")
         for observation in copy.RTROIObservationsSequence:
             add_empty(observation, "RTROIInterpretedType", "ROIInterpreter")
+
+
+def frame_of_series(header: Dataset, images: list[Dataset]) -> Dataset:
+    """The item by which a structure set names the series that it is drawn on."""
+    series = dataset(SeriesInstanceUID=header.SeriesInstanceUID, ContourImageSequence=images)
+    study = dataset(
+        ReferencedSOPClassUID=_STUDY_CLASS,
+        ReferencedSOPInstanceUID=header.StudyInstanceUID,
+        RTReferencedSeriesSequence=[series],
+    )
+    return dataset(FrameOfReferenceUID=header.FrameOfReferenceUID, RTReferencedStudySequence=[study])

@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 from pydicom import Dataset
-from pydicom.tag import Tag
+from pydicom.tag import BaseTag, Tag
 from pydicom.uid import CTImageStorage
 
 from cbct_correction.errors import CBCTError
@@ -58,11 +58,10 @@ def series_header(source: Sequence[DicomSlice], record: Record, equipment: Equip
     for keyword in ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID"):
         if any(piece.get(keyword) != source[0].get(keyword) for piece in source):
             raise CBCTError(f"The slices of the source series differ in {keyword}, so they are not one scan.")
-    listed = set(map(Tag, _OF_THE_STUDY + _OF_THE_SCAN * own))
-    tags = [tag for tag, _ in first.items() if tag in listed or tag.group in _PATIENT_GROUPS]
-    header = copied(first, Successors(), tags)
+    header = copied(first, Successors(), patient_and_study(first, _OF_THE_SCAN * own))
     begin_series(header, equipment)
     model = re.sub(f"[^{PLAIN_TEXT}]", "?", record.model)
+    kind = "Extended" if record.extension else "CT-guided" if record.guide else "Corrected"
     header.update(
         dataset(
             SOPClassUID=CTImageStorage,
@@ -70,7 +69,7 @@ def series_header(source: Sequence[DicomSlice], record: Record, equipment: Equip
             ImageType=["DERIVED", "SECONDARY", "AXIAL"],
             FrameOfReferenceUID=header.get("FrameOfReferenceUID") or new_uid(),
             SeriesNumber=1000 + abs(int(first.get("SeriesNumber") or 0)) % 10**9,
-            SeriesDescription=f"{_TRUNCATED * record.truncated}Corrected CBCT, {model}"[:_MAX_DESCRIPTION_LENGTH],
+            SeriesDescription=f"{_TRUNCATED * record.truncated}{kind} CBCT, {model}"[:_MAX_DESCRIPTION_LENGTH],
             DerivationDescription=f"For research only. Model {model[:200]}, SHA-256 {record.model_sha256}. "
             + mark(record.guide),
             ContentDate=header.InstanceCreationDate,
@@ -92,21 +91,33 @@ def series_header(source: Sequence[DicomSlice], record: Record, equipment: Equip
     return header
 
 
-def write_slices(image: sitk.Image, header: Dataset, source: Sequence[DicomSlice], folder: Path) -> list[Dataset]:
-    """Gives a reference to each new slice. They lie where those of `source` do; without one, on the image's grid."""
+def patient_and_study(header: Dataset, others: tuple[str, ...] = ()) -> list[BaseTag]:
+    listed = set(map(Tag, _OF_THE_STUDY + others))
+    return [tag for tag, _ in header.items() if tag in listed or tag.group in _PATIENT_GROUPS]
+
+
+def write_slices(
+    image: sitk.Image, header: Dataset, source: Sequence[DicomSlice], folder: Path, first: int = 0
+) -> list[Dataset]:
+    """Gives a reference to each new slice. Those from `first` on come from the slices of `source`.
+
+    On the source's grid they lie exactly where those do; otherwise on the image's own.
+    """
     voxels = sitk.GetArrayViewFromImage(image)
     piece = Dataset(header)
     piece.ImagesInAcquisition, piece.Rows, piece.Columns = voxels.shape
     piece.SliceThickness = decimal(round(image.GetSpacing()[2], 6))
+    in_place = len(source) == len(voxels) and (source[0].header.Rows, source[0].header.Columns) == voxels.shape[1:]
     references = []
     for index, plane in enumerate(voxels):
         piece.SOPInstanceUID, piece.InstanceNumber = new_uid(), index + 1
-        geometry = [source[index].get(keyword) for keyword in _PLANE] if source else _plane_of(image, index)
+        geometry = [source[index].get(keyword) for keyword in _PLANE] if in_place else _plane_of(image, index)
         for keyword, values in zip(_PLANE, geometry, strict=True):
             setattr(piece, keyword, list(map(decimal, values)))
         piece.SliceLocation = str(piece.ImagePositionPatient[2])
-        if source:
-            piece.SourceImageSequence = [_source_image(source[index])]
+        piece.pop("SourceImageSequence", None)
+        if 0 <= index - first < len(source):
+            piece.SourceImageSequence = [_source_image(source[index - first], in_place)]
         piece.add_new("PixelData", "OW", plane.astype("<i2").tobytes())
         save(piece, folder / f"CT.{index + 1:04}.dcm")
         references.append(reference(piece))
@@ -127,9 +138,9 @@ def _plane_of(image: sitk.Image, index: int) -> list[Sequence[float]]:
     return [image.TransformIndexToPhysicalPoint((0, 0, index)), axes[:2].ravel().tolist(), image.GetSpacing()[1::-1]]
 
 
-def _source_image(piece: DicomSlice) -> Dataset:
+def _source_image(piece: DicomSlice, in_place: bool) -> Dataset:
     item = reference(piece.header)
     if "PerFrameFunctionalGroupsSequence" in piece.header:
         item.ReferencedFrameNumber = piece.frame + 1
-    item.SpatialLocationsPreserved = "YES"
+    item.SpatialLocationsPreserved = "YES" if in_place else "NO"
     return item

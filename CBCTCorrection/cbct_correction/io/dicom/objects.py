@@ -1,17 +1,18 @@
 """DICOM objects that are not images: structure sets and registrations."""
 
+from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
 
-from cbct_correction.io.dicom.files import DicomStore
+from cbct_correction.io.dicom.files import DicomFile, DicomStore
 
 
-def read_objects(path: Path, modality: str) -> list[Dataset]:
-    """Those in a file, folder or zip archive, each once."""
-    with DicomStore(path) as store:
+def read_objects(path: Path, modality: str, files: Sequence[DicomFile] = ()) -> list[Dataset]:
+    """Those in a file, folder or zip archive, or among `files`, each once."""
+    with DicomStore(path, files) as store:
         headers = (store.read(file, pixels=False) for file in store.loose_files() or store.zipped_files())
         return list({h.get("SOPInstanceUID"): h for h in headers if h.get("Modality") == modality}.values())
 

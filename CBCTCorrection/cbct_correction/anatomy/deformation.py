@@ -1,0 +1,96 @@
+"""Smooth deformable registration of a CT to a CBCT that it already lies on rigidly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from cbct_correction.anatomy.filters import eroded
+from cbct_correction.anatomy.lattice import Lattice, Scan
+from cbct_correction.anatomy.pair import Pair
+from cbct_correction.anatomy.separable import applied, interpolating, regridded
+
+_LEVELS = ((8.0, 8), (4.0, 6))
+"""Voxel size in mm, and steps."""
+_NODE_MM = 16.0
+_REACH_MM = 100.0
+"""Beyond the scan, the deformation fades over about this distance."""
+_STIFFNESS = 2.5e-4
+_MISFIT = 0.3
+"""A difference in appearance above this counts less and less: it is gas, contrast agent or a change."""
+
+
+@dataclass(frozen=True)
+class Deformation:
+    nodes: Lattice
+    shifts_mm: np.ndarray
+    """[3, z, y, x], from a place in the scan to the same tissue in the reference, in LPS."""
+
+    def indices(self, target: Lattice, reference: Lattice) -> np.ndarray:
+        """[3, z, y, x]: where in `reference` the voxels of `target` are, which has the scan's axes."""
+        to_reference = np.linalg.inv(reference.to_world)
+        shifts = np.tensordot(to_reference[2::-1, :3], self.shifts_mm, 1).astype(np.float32)
+        places = applied(interpolating(self.nodes, target), shifts)
+        for place, row in zip(places, (to_reference @ target.to_world)[2::-1], strict=True):
+            k, j, i = (
+                index * step for index, step in zip(np.indices(target.shape, sparse=True), row[2::-1], strict=True)
+            )
+            place += (j + i + row[3]).astype(np.float32)
+            place += k.astype(np.float32)
+        return places
+
+
+def register_deformable(scan: Scan, reference: Scan, known: np.ndarray, by_skin: bool = False) -> Deformation:
+    """By Gauss-Newton steps on an elastic grid, too stiff to make or close a pocket of gas.
+
+    `known` is the scan's field of view. `by_skin` draws skin onto skin too. That suits the outline, but after a loss of
+    weight it drags fat over muscle.
+    """
+    nodes = regridded(scan.lattice, _NODE_MM, _REACH_MM)
+    deformation = Deformation(nodes, np.zeros((3, *nodes.shape), np.float32))
+    for step_mm, steps in _LEVELS:
+        pair = Pair(scan, reference, known, step_mm)
+        gather = [matrix.T * (step_mm / _NODE_MM) for matrix in interpolating(nodes, pair.lattice)]
+        axes = (pair.lattice.to_world[:3, 2::-1] / step_mm).astype(np.float32)
+        relative = pair.relative(pair.density, pair.known)
+        own = _appearance(relative)
+        inside = by_skin or pair.under_skin(relative)
+        for _ in range(steps):
+            density, shared = pair.reference(deformation)
+            seen = _appearance(pair.relative(density, shared))
+            misfit = own - seen
+            slopes = np.tensordot(axes, np.gradient((own + seen) / 2, step_mm), 1)
+            weighted = slopes * ((eroded(shared, (1, 1, 1)) & inside) / (1 + (misfit / _MISFIT) ** 2))
+            pull = applied(gather, weighted * misfit)
+            hold = np.stack([applied(gather, weighted * slope) for slope in slopes])
+            deformation = Deformation(nodes, _relaxed(deformation.shifts_mm, pull, hold))
+    return deformation
+
+
+def _appearance(relative: np.ndarray) -> np.ndarray:
+    """The edge between fat and muscle counts nearly as much as that of bone or air."""
+    return 0.3 * np.tanh((relative - 1) / 0.1) + relative.clip(0.2, 1.6)
+
+
+def _relaxed(shifts: np.ndarray, pull: np.ndarray, hold: np.ndarray) -> np.ndarray:
+    """The shifts at which the images' forces balance those of the grid."""
+    spring, stiffness = np.float32((_NODE_MM / _REACH_MM) ** 2), np.float32(_STIFFNESS)
+
+    def elastic(field: np.ndarray) -> np.ndarray:
+        force = spring * field
+        for axis in (1, 2, 3):
+            stretch, along = np.moveaxis(np.diff(field, axis=axis), axis, 0), np.moveaxis(force, axis, 0)
+            along[1:] += stretch
+            along[:-1] -= stretch
+        return stiffness * force
+
+    def force(flat: np.ndarray) -> np.ndarray:
+        field = flat.reshape(shifts.shape)
+        return (np.einsum("ij...,j...->i...", hold, field) + elastic(field)).ravel()
+
+    diagonal = np.einsum("ii...->i...", hold).ravel() + 6 * stiffness
+    system, scaling = (
+        LinearOperator((shifts.size,) * 2, how, dtype=np.float32) for how in (force, lambda flat: flat / diagonal)
+    )
+    change, _ = cg(system, (pull - elastic(shifts)).ravel(), maxiter=20, M=scaling)
+    return shifts + change.reshape(shifts.shape)

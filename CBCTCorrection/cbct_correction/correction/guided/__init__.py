@@ -1,0 +1,1 @@
+"""Correction guided by the planning CT. Plain correction imports nothing from here."""

@@ -1,0 +1,85 @@
+"""Fills the body beyond the field of view and the ends of a scan from the registered planning CT."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch.nn import functional
+
+from cbct_correction.anatomy.deformation import Deformation
+from cbct_correction.anatomy.filters import dilated, eroded
+from cbct_correction.anatomy.lattice import Box, Lattice, Scan, affine, bounding_box
+from cbct_correction.anatomy.masks import SKIN_HU, body_mask
+from cbct_correction.io.checks import check_grid
+from cbct_correction.units import AIR_HU
+
+_RIM_MM = 3.5
+"""The scan's outermost voxels are blurred with its padding or lie in a bright ring, and are replaced."""
+_BLEND_MM = 8.0
+_MARGIN_MM = 15.0
+"""Around the CT's body, for its deformation."""
+_THINNEST_LIMB_MM2 = 1000.0
+"""The rails of a couch are thinner."""
+
+
+def extended(
+    scan: Scan, measured: np.ndarray, ct: Scan, deformation: Deformation
+) -> tuple[np.ndarray, np.ndarray, Lattice, Box]:
+    """The int16 voxels, the mask of those that owe something to the CT, their grid, and the scan's box in it."""
+    body = _body_alone(ct)
+    lattice, own, filled = _enlarged(scan.lattice, body)
+    hu, borrowed = np.full(lattice.shape, AIR_HU, np.int16), np.zeros(lattice.shape, bool)
+    hu[own] = np.rint(scan.hu)
+    own_share, share = _share_of_scan(measured, scan.lattice.spacing_mm), np.zeros(lattice.shape[1:], np.float32)
+    for index in range(filled[0].start, filled[0].stop):
+        plane = (slice(index, index + 1), *filled[1:])
+        share[own[1:]] = own_share[index - own[0].start] if own[0].start <= index < own[0].stop else 0
+        planned = _sampled(body.hu, deformation.indices(lattice.cropped(plane), body.lattice))
+        borrowed[plane] = (share[filled[1:]] < 0.999) & (planned > AIR_HU + 0.5)
+        blend = planned + share[filled[1:]] * (hu[plane] - planned)
+        np.copyto(hu[plane], np.rint(blend), "unsafe", borrowed[plane])
+    return hu, borrowed, lattice, own
+
+
+def _body_alone(ct: Scan) -> Scan:
+    """Without the CT's couch, which is not the treatment couch. Nothing in the body is as low as the air around it."""
+    spacing_mm = ct.lattice.spacing_mm
+    body = body_mask(ct.hu > SKIN_HU, spacing_mm)
+    parts, _ = ndimage.label(body)
+    for label, box in enumerate(ndimage.find_objects(parts), 1):
+        part = parts[box] == label
+        if np.count_nonzero(part) / len(part) * spacing_mm[1:].prod() < _THINNEST_LIMB_MM2:
+            body[box] &= ~part
+    box = bounding_box(body, margin=2)
+    tissue = ct.hu[box].clip(min=AIR_HU + 1)
+    return Scan(np.where(dilated(body[box], (0, 1, 1)), tissue, AIR_HU), ct.lattice.cropped(box))
+
+
+def _enlarged(lattice: Lattice, body: Scan) -> tuple[Lattice, Box, Box]:
+    """The grid that holds both, and the box of each in it. A tilted CT ends where the middle of its end slice does."""
+    ends = np.array([(end, *(np.array(body.hu.shape[1:]) - 1) / 2) for end in (-0.5, len(body.hu) - 0.5)])
+    places, margin = lattice.indices(body.lattice.corners()), _MARGIN_MM / lattice.spacing_mm
+    low, high = places.min(0) - margin, places.max(0) + margin
+    low[0], high[0] = sorted(lattice.indices(body.lattice.positions(ends))[:, 0])
+    low, high = np.ceil(low).astype(int), np.ceil(high).astype(int)
+    start, stop = np.minimum(low, 0), np.maximum(high, lattice.shape)
+    whole = Lattice(tuple(map(int, stop - start)), lattice.to_world @ affine(np.eye(3), start[::-1]))
+    check_grid(whole.shape[::-1], tuple(whole.spacing_mm[::-1]))
+    return whole, tuple(map(slice, -start, lattice.shape - start)), tuple(map(slice, low - start, high - start))
+
+
+def _share_of_scan(measured: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """Rises from 0 at the edge of what was measured to 1 a little inside."""
+    rim, blend = (np.maximum(np.rint(mm / spacing_mm).astype(int), 1) for mm in (_RIM_MM, _BLEND_MM))
+    inner = eroded(np.pad(measured, 1), rim)[1:-1, 1:-1, 1:-1]
+    share = np.zeros(measured.shape, np.float32)
+    box = bounding_box(inner)
+    share[box] = (2 * ndimage.uniform_filter(inner[box], 2 * blend + 1, np.float32, "constant") - 1).clip(0, 1)
+    return np.multiply(share, inner, out=share)
+
+
+def _sampled(volume: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Linearly, and several times faster than scipy. The volume's border goes on outwards."""
+    size = np.array(volume.shape, np.float32)[:, None, None, None]
+    where = torch.from_numpy((2 * indices + 1) / size - 1).flip(0).permute(1, 2, 3, 0)[None]
+    source = torch.from_numpy(volume)[None, None]
+    return functional.grid_sample(source, where, padding_mode="border", align_corners=False)[0, 0].numpy()

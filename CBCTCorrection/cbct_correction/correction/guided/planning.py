@@ -1,0 +1,49 @@
+"""A planning CT on disk, and what its headers and any registration say of it and the scan."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import SimpleITK as sitk
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.reading import Volume, read_volume
+from cbct_correction.io.transforms import find_registration, read_transform
+
+if TYPE_CHECKING:
+    from cbct_correction.io.dicom.files import DicomFile
+
+
+@dataclass(frozen=True)
+class Guide:
+    ct: sitk.Image
+    onto_scan: np.ndarray | None = None
+    """Moves the CT to where its registration starts."""
+    extend: bool = False
+
+
+@dataclass(frozen=True)
+class PlanningFile:
+    path: Path
+    extend: bool = False
+    series: str | None = None
+    transform: Path | None = None
+    same_patient: bool = False
+    files: "tuple[DicomFile, ...]" = field(default=(), repr=False)
+    """The DICOM files to consider, where `path` has been searched already."""
+
+    def read(self, scan: Volume, scan_path: Path, scan_files: "tuple[DicomFile, ...]") -> Guide:
+        ct = read_volume(self.path, self.series, self.files)
+        if len({scan.tag("PatientID"), ct.tag("PatientID")} - {""}) > 1 and not self.same_patient:
+            raise CBCTError(
+                "The planning CT has another patient ID than the scan. If that is meant, add --same-patient."
+            )
+        frames, matrix = (scan.tag("FrameOfReferenceUID"), ct.tag("FrameOfReferenceUID")), None
+        if self.transform:
+            matrix = read_transform(self.transform, *frames)
+        elif all(frames) and frames[0] != frames[1]:
+            with suppress(CBCTError):  # Several of them, or a damaged one: the search does without a start.
+                matrix = find_registration([scan_path, self.path], *frames, files=(*scan_files, *self.files))
+        return Guide(ct.image, matrix, self.extend)
