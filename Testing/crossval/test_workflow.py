@@ -180,6 +180,14 @@ def test_an_estimate_grows_with_the_steps_and_leaves_nothing(study, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_the_report_says_when_a_ct_is_too_narrow_to_give_the_width(tmp_path):
+    pairs = write_pairs(tmp_path / "pairs", 2)
+    for path in (pairs / "Doe_0").iterdir():
+        sitk.WriteImage(sitk.ReadImage(path)[5:-5], path)
+    report = crossval(pairs, tmp_path / "run", config=untrained(tmp_path)).report
+    assert "In 1 of the 2 scans the body reaches the side" in report.read_text("utf-8")
+
+
 def test_a_model_that_was_trained_on_these_pairs_is_refused(study, tmp_path):
     model = train(study[0], tmp_path / "all", OPTIONS).model
     with pytest.raises(CBCTError, match="'all' was trained on these pairs"):

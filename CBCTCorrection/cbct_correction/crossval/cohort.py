@@ -31,6 +31,8 @@ class Member:
     voxels: int
     patient: int = 0
     fold: int = 0
+    width_is_cut: bool = False
+    """Whether the body reaches the side of its CT, and so is wider than `width_mm`."""
 
 
 def survey(
@@ -98,18 +100,21 @@ def _patients(cases: Sequence[tuple[str, str]]) -> list[int]:
 
 def _examined(entry: Entry, keep_mismatch: bool) -> Member:
     pair, ct = read_pair(entry.case, keep_mismatch), Scan.of(read_volume(entry.case.files()["ct"]).image)
-    return Member(entry.digest, hashlib.sha256(ct.hu.data).hexdigest(), _width_mm(pair, ct), pair.cbct.size)
+    width_mm, cut = _width(pair, ct)
+    return Member(entry.digest, hashlib.sha256(ct.hu.data).hexdigest(), width_mm, pair.cbct.size, width_is_cut=cut)
 
 
-def _width_mm(pair: Pair, ct: Scan) -> float:
+def _width(pair: Pair, ct: Scan) -> tuple[float, bool]:
     """From right to left, without arms that lie apart. On the CT, as the CBCT's field may cut the body."""
     box = bounding_box(pair.scored)
     low, high = np.array([(part.start, part.stop - 1) for part in box]).T
     line = np.linspace([low[0], *(low + high)[1:] / 2], [high[0], *(low + high)[1:] / 2], _WIDTH_SLICES)
     slices = ct.lattice.indices(pair.lattice.positions(line))[:, 0].round().clip(0, len(ct.hu) - 1).astype(int)
-    widths: list[int] = []
+    spans = []
     for plane in body_mask(ct.hu[slices] > SKIN_HU, ct.lattice.spacing_mm):
         parts, count = ndimage.label(plane)
         if count:
-            widths.append(int((parts == np.bincount(parts[plane]).argmax()).any(0).sum()))
-    return float(np.median(widths or [0]) * ct.lattice.spacing_mm[2])
+            columns = (parts == np.bincount(parts[plane]).argmax()).any(0)
+            spans.append((columns.sum(), columns[0] | columns[-1]))
+    width, cut = np.median(spans or [(0, 0)], axis=0)
+    return float(width * ct.lattice.spacing_mm[2]), bool(cut)

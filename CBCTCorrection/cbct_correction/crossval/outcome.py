@@ -60,6 +60,7 @@ class Outcome:
         self.scores = dict(sorted((place, found) for fold in folds for place, found in fold.scores.items()))
         self.places = [place for place, found in self.scores.items() if found.keys() >= set(self.names)]
         self.own_rois = sum(bool(fold.rois.get(place)) for fold in folds for place in self.places)
+        self.cut_widths = sum(design.members[place].width_is_cut for place in self.places)
         self.problems = [f"Method {name!r} could not be trained in every fold." for name in sorted(untrained)]
         if not (self.methods and self.places):
             raise CBCTError(" ".join([*self.problems, "No method has scores to report."]))
