@@ -18,8 +18,11 @@ from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.correct import CorrectPanel
 from CBCTCorrectionLib.panels.export import ExportPanel
 from CBCTCorrectionLib.panels.train import TrainPanel
+from CBCTCorrectionLib.panels.widgets import responsive
+from CBCTCorrectionLib.scene.background import preload
 from CBCTCorrectionLib.selftest.correct import CorrectPanelTests
 from CBCTCorrectionLib.selftest.export import ExportPanelTests
+from CBCTCorrectionLib.selftest.guided import GuidedTests
 from CBCTCorrectionLib.selftest.measure import MeasurePanelTests
 from CBCTCorrectionLib.selftest.train import TrainPanelTests
 
@@ -67,6 +70,9 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
         return panel
 
     def enter(self) -> None:
+        if self.tabs.currentWidget() == self._measureTab:
+            with responsive(self.tabs):
+                preload("evaluation.workflow")
         getattr(self, ("correctPanel", "measurePanel", "exportPanel", "trainPanel")[self.tabs.currentIndex]).enter()
 
     def cleanup(self) -> None:
@@ -75,7 +81,7 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
 
 
 class CBCTCorrectionTest(
-    CorrectPanelTests, MeasurePanelTests, ExportPanelTests, TrainPanelTests, ScriptedLoadableModuleTest
+    CorrectPanelTests, GuidedTests, MeasurePanelTests, ExportPanelTests, TrainPanelTests, ScriptedLoadableModuleTest
 ):
     """Drives the real widgets, with one mixin for each panel. It closes the scene."""
 

@@ -5,15 +5,16 @@ from pathlib import Path
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from cbct_correction import CorrectionOptions, TrainOptions
+from cbct_correction import CBCTError, CorrectionOptions, TrainOptions
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.correction import EquipmentOptions
 from cbct_correction.progress import Progress, silent
 from cbct_correction.training.result import TrainingResult
-from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob
+from CBCTCorrectionLib.process.commands import CorrectionJob, Guidance, Sample, SampleJob
 from CBCTCorrectionLib.process.export import ExportJob
 from CBCTCorrectionLib.process.train import TrainJob
+from CBCTCorrectionLib.scene.borrowed import borrowedOf
 from CBCTCorrectionLib.scene.dicom import openDatabase
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.settings import CorrectionSettings
@@ -34,9 +35,22 @@ class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
         model: str | Path = DEFAULT_MODEL,
         options: CorrectionOptions | None = None,
         progress: Progress = silent,
+        planningCt: slicer.vtkMRMLScalarVolumeNode | None = None,
+        extend: bool = False,
+        samePatient: bool = False,
     ) -> slicer.vtkMRMLScalarVolumeNode:
-        """Returns a new volume on the input's grid, under its transform and in its study."""
-        return CorrectionJob(inputVolume, model, options or CorrectionOptions()).run(progress)
+        """Returns a new volume on the input's grid, under its transform and in its study.
+
+        `planningCt` guides the correction, and with `extend` fills in the body on a larger grid: see `borrowed`.
+        """
+        if extend and planningCt is None:
+            raise CBCTError("Extending needs a planning CT.")
+        guidance = Guidance(planningCt, extend, samePatient) if planningCt else None
+        return CorrectionJob(inputVolume, model, options or CorrectionOptions(), guidance).run(progress)
+
+    def borrowed(self, corrected: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLSegmentationNode | None:
+        """The voxels that an extended result took from the planning CT."""
+        return borrowedOf(corrected)
 
     def export(
         self,
@@ -90,7 +104,8 @@ class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
 
         settings = self.measureSettings()
         pairUp(settings, openDatabase())
-        return Session(settings).table(settings, [roi for _node, _key, roi in LiveRois().of(settings)])
+        session, rois = Session(settings), [roi for _node, _key, roi in LiveRois().of(settings)]
+        return session.table(settings, rois, session.depths(settings))
 
     def saveReport(self, path: str | Path, progress: Progress = silent) -> Path:
         from CBCTCorrectionLib.process.measure import ReportJob

@@ -2,9 +2,6 @@
 
 import json
 import os
-import shutil
-import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,12 +10,11 @@ import pytest
 import SimpleITK as sitk
 
 from CBCTCorrectionLib import MODULE_FOLDER
+from support.application import UNAVAILABLE, WITH_MODULE, run_slicer
 from support.pairs import tiny, write_pairs
 
-SLICER = os.environ.get("SLICER") or shutil.which("Slicer")
-pytestmark = pytest.mark.skipif(not SLICER, reason="needs the Slicer application: set SLICER, or put it on the PATH")
+pytestmark = pytest.mark.skipif(bool(UNAVAILABLE), reason=UNAVAILABLE)
 
-WITH_MODULE = ("--testing", "--additional-module-path", str(MODULE_FOLDER))
 HEADLESS = (
     "--no-main-window",
     "--disable-settings",
@@ -26,30 +22,12 @@ HEADLESS = (
     str(MODULE_FOLDER / "Scripts/headless.py"),
     "--",
 )
-TIMEOUT_S = 900
 
 
 @pytest.fixture(autouse=True)
 def outside_the_repository(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> None:
     """With no DICOM database set, Slicer makes one in the working folder."""
     monkeypatch.chdir(tmp_path_factory.mktemp("working"))
-
-
-def run_slicer(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    command = [str(SLICER), "--no-splash", *map(str, arguments)]
-    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
-        if not shutil.which("xvfb-run"):
-            pytest.skip("Slicer needs a display or xvfb-run")
-        command = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24", *command]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdout=pipe, stderr=pipe, encoding="utf-8", start_new_session=True) as process:
-        try:
-            stdout, stderr = process.communicate(timeout=TIMEOUT_S)
-        except BaseException:
-            # The application is a grandchild, behind its launcher.
-            process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
-            raise
-    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
 
 def test_the_modules_self_tests_pass(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -7,6 +7,7 @@ from slicer.i18n import tr as _
 
 from cbct_correction import CorrectionOptions
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
+from CBCTCorrectionLib.panels.guide_choices import GuideChoices
 from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.model_selector import ModelSelector
 from CBCTCorrectionLib.panels.notice import Notice, Tone
@@ -14,7 +15,7 @@ from CBCTCorrectionLib.panels.options_form import OptionsForm
 from CBCTCorrectionLib.panels.panel import Panel
 from CBCTCorrectionLib.panels.result_view import ResultView
 from CBCTCorrectionLib.panels.widgets import nodeSelector
-from CBCTCorrectionLib.process.commands import CorrectionJob, Sample, SampleJob
+from CBCTCorrectionLib.process.commands import CorrectionJob, Guidance, Sample, SampleJob
 from CBCTCorrectionLib.scene.results import CorrectionRecord
 from CBCTCorrectionLib.scene.settings import CorrectionSettings
 
@@ -29,6 +30,7 @@ class CorrectPanel(Panel):
             self.inputSelector.setCurrentNodeID(shownId)
         self._followScene()
         self.inputSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onInputChosen)
+        self.guide.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._onCtChosen)
 
     @property
     def settings(self) -> CorrectionSettings:
@@ -39,11 +41,13 @@ class CorrectPanel(Panel):
         self.resultView.cleanup()
         self.removeObservers()
         self.inputSelector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._onInputChosen)
+        self.guide.selector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._onCtChosen)
 
     def _createWidgets(self) -> None:
         self.inputSelector = nodeSelector(
             ["vtkMRMLScalarVolumeNode"], _("The cone-beam CT to correct. It is never changed.")
         )
+        self.guide = GuideChoices(self._logic.correctionSettings)
         self.modelSelector = ModelSelector(self._onModelChosen)
         self.optionsForm = OptionsForm(CorrectionOptions(), self._onOptionsEdited)
         self.hint = Notice()
@@ -65,6 +69,7 @@ class CorrectPanel(Panel):
         form = qt.QFormLayout(self._choices)
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow(_("CBCT:"), inputRow)
+        self.guide.addTo(form)
         form.addRow(_("Model:"), self.modelSelector.widget)
 
         self.advanced = ctk.ctkCollapsibleButton()
@@ -90,6 +95,7 @@ class CorrectPanel(Panel):
         if settings.inputVolume is None:
             settings.inputVolume = self.inputSelector.currentNode()
         self.inputSelector.setCurrentNode(settings.inputVolume)
+        self.guide.show(settings)
         self.modelSelector.show(settings.model)
         self.optionsForm.show(settings.options)
         self.resultView.show(None if busy else settings.resultVolume)
@@ -116,6 +122,10 @@ class CorrectPanel(Panel):
         if not self._inBatch:
             self.settings.inputVolume = volume
 
+    def _onCtChosen(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        if not self._inBatch:
+            self.settings.planningCt = volume
+
     def _onModelChosen(self, model: str) -> None:
         self.settings.model = model
 
@@ -125,7 +135,11 @@ class CorrectPanel(Panel):
     def _apply(self) -> None:
         settings = self.settings
         settings.resultVolume = None  # An earlier result must not pass for this one if it fails.
-        self.jobView.start(CorrectionJob(settings.inputVolume, settings.model, settings.options), self._onCorrected)
+        guidance = Guidance(settings.planningCt, settings.extend, settings.samePatient) if settings.planningCt else None
+        job = CorrectionJob(settings.inputVolume, settings.model, settings.options, guidance)
+        self.jobView.start(job, self._onCorrected)
+        if job.running:
+            qt.QTimer.singleShot(30, self.resultView.prepareViews)
 
     def _onCorrected(self, corrected: slicer.vtkMRMLScalarVolumeNode) -> None:
         self.settings.resultVolume = corrected

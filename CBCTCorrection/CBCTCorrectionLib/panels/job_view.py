@@ -5,6 +5,7 @@ from typing import Any
 
 import ctk
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
@@ -54,7 +55,7 @@ class JobView:
         self._setBusy(True)  # Before installing, which runs the event loop and would let a second click in.
         try:
             ensurePackages(job.requirements)
-            job.start(self._showProgress, lambda: self._onFinished(job, onResult))
+            job.start(self._showProgress, lambda: self._onFinished(job, onResult), slicer.app.processEvents)
             self.job = job
             self.cancelButton.setEnabled(True)
         except CBCTError as error:

@@ -16,9 +16,10 @@ from CBCTCorrectionLib.panels.measure_actions import MeasureActions
 from CBCTCorrectionLib.panels.measure_widgets import MeasureWidgets
 from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.panels.panel import Panel
-from CBCTCorrectionLib.scene.measure_outputs import storedTable
+from CBCTCorrectionLib.panels.widgets import responsive
+from CBCTCorrectionLib.scene.measure_outputs import storedDepths, storedTable
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
-from CBCTCorrectionLib.scene.measuring import LiveRois, contrastChoices
+from CBCTCorrectionLib.scene.measuring import LiveRois, contrastChoices, depthPointOf
 from CBCTCorrectionLib.scene.results import inputOf
 
 _EVENTS = (
@@ -33,7 +34,7 @@ _EVENTS = (
     slicer.vtkSegmentation.SegmentModified,
     slicer.vtkSegmentation.SegmentRemoved,
 )
-_NEED_NO_CT = ("measure", "automatic", "templates", "histogram", "profile", "csv", "report")
+_NEED_NO_CT = ("measure", "depth", "automatic", "templates", "histogram", "profile", "csv", "report")
 
 
 class MeasurePanel(Panel):
@@ -46,7 +47,7 @@ class MeasurePanel(Panel):
         self._tabulated: object = None
         self._tableBeforeBatch: slicer.vtkMRMLTableNode | None = None
         self._touched = ""
-        self._updating = False
+        self._updating = self._missed = False
         # One drag step fires many events; the timer turns them into one update.
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
@@ -88,7 +89,7 @@ class MeasurePanel(Panel):
 
     def update(self) -> None:
         """Brings the results and the widgets up to date now."""
-        if self._inBatch or self._updating:
+        if self._inBatch or self._updating or self._isWaiting:
             return
         self._updating = True
         try:
@@ -97,10 +98,19 @@ class MeasurePanel(Panel):
         finally:
             self._updating = False
             self._timer.stop()
+            if self._missed:
+                self._missed = False
+                self._timer.start(0)
+
+    @property
+    def _isWaiting(self) -> bool:
+        """For long work, during which the user can change the scene."""
+        return not self.widget.isEnabledTo(self.widget.parentWidget())
 
     def _guarded(self, action: Callable[[], object]) -> None:
         try:
-            action()
+            with responsive(self.widget):
+                action()
         except NotAligned as error:
             self.ui.notice.show(_("{cause} Click Register to align them.").format(cause=error), Tone.ERROR)
         except CBCTError as error:
@@ -108,7 +118,11 @@ class MeasurePanel(Panel):
 
     def _updateResults(self) -> None:
         settings = self.settings
-        watched = [*settings.volumes.values(), *settings.roiNodes, *filter(None, [settings["Line"]])]
+        watched = [
+            *settings.volumes.values(),
+            *settings.roiNodes,
+            *filter(None, [settings["Line"], settings["DepthPoint"]]),
+        ]
         if watched != self._watched:
             self.removeObservers(self._onNodeChanged)
             self._watched = watched
@@ -120,7 +134,14 @@ class MeasurePanel(Panel):
         self.ui.roiList.show(entries)
         self._showContrastChoices(contrastChoices([roi for _node, _key, roi in entries]))
         # Results that were loaded with the scene stand until something changes.
-        state = (entries, settings.tolerances, settings.contrast, settings["Line"])
+        state = (
+            entries,
+            settings.tolerances,
+            settings.contrast,
+            settings["Line"],
+            depthPointOf(settings),
+            settings.densityTable,
+        )
         before, self._tabulated = self._tabulated, state
         if (settings["Table"] or settings["Profile"]) and before is not None and (state != before or self._touched):
             self.actions.measure()
@@ -136,6 +157,9 @@ class MeasurePanel(Panel):
         lines, notes = storedTable(settings)
         lines, footnotes = footnoted(lines)
         ui.results.show(lines)
+        ui.depthPlot.show(storedDepths(settings))
+        if ui.densityTable.currentPath != settings.densityTable:  # Setting it again would move the cursor.
+            ui.densityTable.setCurrentPath(settings.densityTable)
         ui.footnotes.show("\n".join(footnotes))
         ui.results.reveal(self._touched)
         self._touched = ""
@@ -157,10 +181,11 @@ class MeasurePanel(Panel):
         self.ui.contrastMenus[1].setEnabled(self.ui.contrastMenus[0].currentIndex > 0)
 
     def _refresh(self, *event: object) -> None:
+        self._missed |= self._isWaiting
         self._timer.start(0)
 
     def _onNodeChanged(self, node: slicer.vtkMRMLNode, *event: object) -> None:
-        if not self._updating and not self._inBatch and node not in self.settings.volumes.values():
+        if (self._isWaiting or not self._updating) and not self._inBatch and node not in self.settings.volumes.values():
             self.actions.liveRois.forget(node)
             self._touched = node.GetName()
         self._refresh()

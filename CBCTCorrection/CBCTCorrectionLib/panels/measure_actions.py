@@ -1,5 +1,6 @@
 """What the Measure panel's buttons do."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,14 @@ from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
 from cbct_correction.anatomy.lattice import RAS_TO_LPS
+from cbct_correction.evaluation.curves import histograms
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.io.writing import check_document
 from cbct_correction.rois.roi import Roi
 from cbct_correction.rois.template import write_template
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.scene import measure_outputs as outputs
+from CBCTCorrectionLib.scene.background import offload
 from CBCTCorrectionLib.scene.dicom import openDatabase
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.measuring import LiveRois, Session, addToRois, fingerprint, loadRois, pairUp
@@ -48,8 +51,14 @@ class MeasureActions:
             outputs.removeOutputs(self.settings)
 
     def measure(self) -> Measurement:
-        session = self._currentSession()
-        measurement = session.table(self.settings, self.rois)
+        session, depths, problems = self._currentSession(), None, []
+        try:
+            depths = session.depths(self.settings)
+        except CBCTError as error:  # Such as a point dragged out of the body. The other figures still hold.
+            problems.append(str(error))
+        measurement = session.table(self.settings, self.rois, depths)
+        measurement.notes.extend(problems)
+        self._checkCurrent(session)
         outputs.storeTable(self.settings, session, measurement)
         if self.settings["Profile"] and self.settings["Line"]:
             outputs.storeProfile(self.settings, session)
@@ -57,15 +66,20 @@ class MeasureActions:
 
     def addRoi(self) -> None:
         """In the middle of the red view."""
-        centre = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed").GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))[:3]
-        roi = Roi.box(slicer.mrmlScene.GenerateUniqueName("ROI"), centre, self.settings.options.roi_size_mm)
+        roi = Roi.box(slicer.mrmlScene.GenerateUniqueName("ROI"), _middleOfRedView(), self.settings.options.roi_size_mm)
         addToRois(self.settings, [roi.moved(RAS_TO_LPS)])
 
+    def addDepthPoint(self) -> None:
+        name = slicer.mrmlScene.GenerateUniqueName(_("Depth point"))
+        self.settings["DepthPoint"] = points = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
+        points.AddControlPoint(_middleOfRedView(), name)
+        self.measure()
+
     def addAutomaticRois(self) -> None:
+        rois = offload((session := self._currentSession()).study.automatic_rois)
+        self._checkCurrent(session)
         taken = {roi.name for roi in self.rois}
-        addToRois(
-            self.settings, [roi for roi in self._currentSession().study.automatic_rois() if roi.name not in taken]
-        )
+        addToRois(self.settings, [roi for roi in rois if roi.name not in taken])
         self.measure()
 
     def loadRois(self, nameOrFile: str | Path) -> None:
@@ -85,7 +99,9 @@ class MeasureActions:
         self.measure().write_csv(path)
 
     def showHistogram(self) -> None:
-        _showChart(outputs.storeHistogram(self.settings, self._currentSession()))
+        curves = offload(partial(histograms, (session := self._currentSession()).study))
+        self._checkCurrent(session)
+        _showChart(outputs.storeHistogram(self.settings, session, curves))
 
     def showProfile(self) -> None:
         _showChart(outputs.storeProfile(self.settings, self._currentSession()))
@@ -93,7 +109,10 @@ class MeasureActions:
             jumpTo(slicer.mrmlScene, ends.mean(0))
 
     def showErrorMap(self) -> None:
-        volume = outputs.storeErrorMap(self.settings, self._currentSession())
+        study = (session := self._currentSession()).study
+        error = offload(lambda: study.error_map(len(study.scans) - 1))  # of the corrected volume if there is one
+        self._checkCurrent(session)
+        volume = outputs.storeErrorMap(self.settings, session, error)
         if slicer.app.layoutManager():
             slicer.util.setSliceViewerLayers(background=volume, foreground=None)
         legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
@@ -114,9 +133,21 @@ class MeasureActions:
         if self._session is None:
             pairUp(settings, openDatabase())
             self.dropStaleResults()  # That may have moved the reference.
-            with slicer.util.WaitCursor():
-                self._session = Session(settings)
+            before, session = self._fingerprint, Session(settings)
+            self._session = session if self._fingerprint == before else None
+            self._checkCurrent(session)
+        assert self._session is not None
         return self._session
+
+    def _checkCurrent(self, session: Session) -> None:
+        """The window responds during long work, so the volumes can change under it."""
+        self.dropStaleResults()
+        if session is not self._session:
+            raise CBCTError(_("A volume was changed while it was being measured. Measure again."))
+
+
+def _middleOfRedView() -> tuple[float, ...]:
+    return slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed").GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))[:3]
 
 
 def _showChart(chart: slicer.vtkMRMLPlotChartNode) -> None:

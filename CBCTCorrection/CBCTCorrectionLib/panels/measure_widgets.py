@@ -11,13 +11,14 @@ from slicer.i18n import tr as _
 
 from cbct_correction import MeasureOptions, Tolerances
 from cbct_correction.rois.template import bundled_templates
+from CBCTCorrectionLib.panels.depth_plot import DepthPlot
 from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.measure_actions import MeasureActions
 from CBCTCorrectionLib.panels.notice import Notice, Tone
 from CBCTCorrectionLib.panels.options_form import OptionsForm
 from CBCTCorrectionLib.panels.results_table import ResultsTable
 from CBCTCorrectionLib.panels.roi_list import RoiList
-from CBCTCorrectionLib.panels.widgets import askWhereToSave, button, nodeSelector, row
+from CBCTCorrectionLib.panels.widgets import askWhereToSave, button, nodeSelector, pathEdit, row
 from CBCTCorrectionLib.process.measure import RegisterJob, ReportJob
 from CBCTCorrectionLib.scene.rois import ROI_NODE_TYPES
 
@@ -39,13 +40,22 @@ class MeasureWidgets:
             "Corrected": nodeSelector(_VOLUME, _("Its correction, to compare with it."), _("None")),
             "Reference": nodeSelector(_VOLUME, _("The planning CT, if there is one."), _("None")),
             "Line": nodeSelector(["vtkMRMLMarkupsLineNode"], _("The line of the profile."), _("A new line")),
+            "DepthPoint": nodeSelector(
+                ["vtkMRMLMarkupsFiducialNode"],
+                _("The water-equivalent depth is to this list's first point."),
+                _("None"),
+            ),
         }
         self.roiPicker = nodeSelector(
             ROI_NODE_TYPES, _("An ROI, point list, segmentation or label map."), _("Use one from the scene")
         )
         self.notice, self.footnotes, self.notes = Notice(), Notice(), Notice()
         self.roiList = RoiList(lambda message: self.notice.show(message, Tone.ERROR))
-        self.results = ResultsTable()
+        self.results, self.depthPlot = ResultsTable(), DepthPlot()
+        self.densityTable = pathEdit(_("A CSV file of the clinic's HU and relative densities. Empty for the default."))
+        self.densityTable.connect(
+            "currentPathChanged(QString)", lambda path: setattr(actions.settings, "densityTable", path)
+        )
         self.jobView = JobView(onBusyChanged)
         self.contrastMenus = (qt.QComboBox(), qt.QComboBox())
         for menu in self.contrastMenus:
@@ -71,6 +81,12 @@ class MeasureWidgets:
                 ("new", _("New"), _("Add a cube in the middle of the red view."), actions.addRoi),
                 ("automatic", _("Automatic"), _("Place cubes in uniform fat and muscle."), actions.addAutomaticRois),
                 ("remove", _("Remove"), _("Stop measuring the selected ROIs' nodes."), self._removeRois),
+                (
+                    "depth",
+                    _("New"),
+                    _("Add a point in the middle of the red view, and drag it."),
+                    actions.addDepthPoint,
+                ),
                 ("histogram", _("Histogram"), _("Plot the HU inside the mask."), actions.showHistogram),
                 ("profile", _("Profile"), _("Plot the HU along a line, which you can drag."), actions.showProfile),
                 ("errorMap", _("Error map"), _("Show the last volume less the CT."), actions.showErrorMap),
@@ -102,9 +118,10 @@ class MeasureWidgets:
         form.addRow(_("CBCT:"), self.selectors["CBCT"])
         form.addRow(_("Corrected:"), self.selectors["Corrected"])
         form.addRow(_("Planning CT:"), row(self.selectors["Reference"], self.buttons["register"]))
+        form.addRow(_("Depth to:"), row(self.selectors["DepthPoint"], self.buttons["depth"]))
         form.addRow(_("ROIs:"), buttons("new", "automatic", "templates"))
         form.addRow("", row(self.roiPicker, self.buttons["remove"]))
-        for name in ("register", "remove"):
+        for name in ("register", "depth", "remove"):
             self.buttons[name].setSizePolicy(qt.QSizePolicy.Fixed, qt.QSizePolicy.Fixed)
 
         self.advanced = ctk.ctkCollapsibleButton()
@@ -114,6 +131,7 @@ class MeasureWidgets:
         more.addRow(_("CNR of:"), self.contrastMenus[0])
         more.addRow(_("Against:"), self.contrastMenus[1])
         more.addRow(_("Profile line:"), self.selectors["Line"])
+        more.addRow(_("Density table:"), self.densityTable)
         more.addRow(self.optionsForm.widget)
         more.addRow(qt.QLabel(_("The default tolerances are our own, not a standard.")))
         more.addRow(self.tolerancesForm.widget)
@@ -126,6 +144,7 @@ class MeasureWidgets:
             layout.addWidget(part)
         layout.addWidget(self.results.widget, 1)
         layout.addWidget(self.footnotes.widget)
+        layout.addWidget(self.depthPlot.widget)
         for part in (self.notes.widget, buttons("histogram", "profile", "errorMap"), buttons("csv", "report")):
             layout.addWidget(part)
         layout.addWidget(self.advanced)

@@ -6,7 +6,7 @@ from slicer.i18n import tr as _
 
 from CBCTCorrectionLib.panels.notice import Notice, Tone
 from CBCTCorrectionLib.scene.results import CorrectionRecord, inputOf, inputOffsetOf
-from CBCTCorrectionLib.scene.views import COMPARISON_LAYOUT, showInRows
+from CBCTCorrectionLib.scene.views import COMPARISON_LAYOUT, addAfterView, showInRows
 from CBCTCorrectionLib.scene.windows import WindowLink
 
 
@@ -39,8 +39,15 @@ class ResultView:
             return
         summary = _("Result: {name}\nModel {model}, run on the {device}.")
         device = "GPU" if record.device == "cuda" else "CPU"
+        summary += _(" Guided by the planning CT.") * bool(record.guide)
+        summary += _(" The orange segment was borrowed from it.") * bool(record.extension)
         self.summary.show(summary.format(name=corrected.GetName(), model=record.model, device=device), Tone.SUCCESS)
         self.warnings.show("\n\n".join(record.notes), Tone.WARNING if record.truncated else Tone.INFO)
+
+    def prepareViews(self) -> None:
+        """Makes the views for the result, one at a time, while the correction runs."""
+        if slicer.app.layoutManager() and not slicer.mrmlScene.IsBatchProcessing() and addAfterView(slicer.mrmlScene):
+            qt.QTimer.singleShot(30, self.prepareViews)
 
     def compare(self) -> None:
         scan = inputOf(self._corrected) if self._corrected else None

@@ -5,10 +5,15 @@ import html
 import qt
 from slicer.i18n import tr as _
 
-from cbct_correction.evaluation.table import FAIL, INCOMPLETE, PASS
+from cbct_correction.evaluation.table import CIRCULAR, FAIL, INCOMPLETE, PASS
 from CBCTCorrectionLib.panels.notice import Tone
 
-_MARKS = {PASS: ("\N{CHECK MARK}", Tone.SUCCESS), FAIL: ("\N{BALLOT X}", Tone.ERROR), INCOMPLETE: ("?", Tone.WARNING)}
+_MARKS = {
+    PASS: ("\N{CHECK MARK}", Tone.SUCCESS),
+    FAIL: ("\N{BALLOT X}", Tone.ERROR),
+    INCOMPLETE: ("?", Tone.WARNING),
+    CIRCULAR: ("\N{CLOCKWISE OPEN CIRCLE ARROW}", Tone.WARNING),
+}
 
 
 class ResultsTable:
@@ -70,6 +75,6 @@ def _item(line: list[str], column: int) -> qt.QTableWidgetItem:
         value, _space, verdict = text.removesuffix(")").rpartition(" (")
         if verdict in _MARKS:
             mark, tone = _MARKS[verdict]
-            item.setText(f"{mark} {value if line[-1] else verdict}")
+            item.setText(f"{mark} {verdict if line[0] == 'Verdict' else value}")
             item.setBackground(qt.QBrush(qt.QColor(*map(int, tone.value.split(",")), 60)))
     return item

@@ -1,11 +1,14 @@
 """Small widgets that the panels share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import ctk
 import qt
 import slicer
+
+from CBCTCorrectionLib.scene.background import pumping
 
 
 def button(text: str, toolTip: str, onClicked: Callable[[], object]) -> qt.QPushButton:
@@ -25,8 +28,14 @@ def row(*widgets: qt.QWidget) -> qt.QWidget:
 
 
 def folderEdit(toolTip: str) -> ctk.ctkPathLineEdit:
+    return pathEdit(toolTip, ctk.ctkPathLineEdit.Dirs)
+
+
+def pathEdit(
+    toolTip: str, filters: int = ctk.ctkPathLineEdit.Files | ctk.ctkPathLineEdit.Readable
+) -> ctk.ctkPathLineEdit:
     edit = ctk.ctkPathLineEdit()
-    edit.filters = ctk.ctkPathLineEdit.Dirs
+    edit.filters = filters
     edit.showHistoryButton = False
     edit.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
     edit.setToolTip(toolTip)
@@ -46,6 +55,21 @@ def nodeSelector(types: Sequence[str], toolTip: str, noneText: str = "") -> slic
     selector.setMRMLScene(slicer.mrmlScene)
     selector.setToolTip(toolTip)
     return selector
+
+
+@contextmanager
+def responsive(busy: qt.QWidget) -> Iterator[None]:
+    """The window responds during offloaded work, all but `busy`."""
+
+    def processEvents() -> None:
+        busy.setEnabled(False)
+        slicer.app.processEvents()
+
+    try:
+        with pumping(processEvents):
+            yield
+    finally:
+        busy.setEnabled(True)
 
 
 def askWhereToSave(title: str, suffix: str) -> Path | None:

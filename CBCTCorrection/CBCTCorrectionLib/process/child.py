@@ -5,6 +5,8 @@ import shutil
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 
 import qt
 import slicer
@@ -83,4 +85,13 @@ def _environment() -> qt.QProcessEnvironment:
     environment.insert("PYTHONFAULTHANDLER", "1")  # A native crash then names its cause.
     environment.insert("ITK_AUTOLOAD_PATH", "")  # Slicer's ITK plugin crashes a stock SimpleITK.
     environment.remove("PYTHONSAFEPATH")  # It would take the working directory off the path.
+    if not _hasBytecode("torch"):  # Compiling it anew at each start takes longer than a correction does.
+        environment.remove("PYTHONDONTWRITEBYTECODE")
+        environment.insert("PYTHONPYCACHEPREFIX", str(Path(slicer.app.cachePath, "CBCTCorrection bytecode")))
     return environment
+
+
+def _hasBytecode(package: str) -> bool:
+    """Not where it was installed without, into a folder that is read-only or by a Python that writes none."""
+    found = find_spec(package)
+    return not (found and found.cached) or Path(found.cached).exists()

@@ -15,6 +15,7 @@ from cbct_correction.progress import Progress, silent
 from CBCTCorrectionLib.process.child import ChildProcess
 from CBCTCorrectionLib.process.output import ChildOutput
 from CBCTCorrectionLib.requirements import REQUIREMENTS
+from CBCTCorrectionLib.scene.background import pumping
 from CBCTCorrectionLib.scene.watch import SceneWatch
 
 Result = TypeVar("Result")
@@ -44,16 +45,27 @@ class Job(ABC, Generic[Result]):
     def collect(self, result: dict[str, Any]) -> Result:
         """Adds the command's output to the scene."""
 
-    def start(self, progress: Progress = silent, onFinished: Callable[[], None] = lambda: None) -> None:
-        """Returns at once. If it does not raise, `onFinished` follows, and `outcome()` is ready by then."""
-        self._onFinished = onFinished
+    def start(
+        self,
+        progress: Progress = silent,
+        onFinished: Callable[[], None] = lambda: None,
+        processEvents: Callable[[], None] | None = None,
+    ) -> None:
+        """Returns once the command runs. If it does not raise, `onFinished` follows, and `outcome()` is ready by then.
+
+        `processEvents` is called while volumes are being written and read.
+        """
+        self._onFinished, self._processEvents = onFinished, processEvents
         self.output = ChildOutput(progress)
         try:
             self._folder = tempfile.TemporaryDirectory(prefix="CBCTCorrection-", dir=slicer.app.temporaryPath)
         except OSError as error:
             raise CBCTError(_("Slicer's temporary folder is not usable: {cause}").format(cause=error)) from error
         try:
-            self._child = ChildProcess(self.prepare(Path(self._folder.name)), self.output, self._onExit)
+            with pumping(processEvents):
+                arguments = self.prepare(Path(self._folder.name))
+            self._checkInputs()
+            self._child = ChildProcess(arguments, self.output, self._onExit)
         except BaseException:
             self._folder.cleanup()
             raise
@@ -88,6 +100,11 @@ class Job(ABC, Generic[Result]):
             self.cancel()
             self._child.stopAndWait(self.graceMs)
 
+    def _checkInputs(self) -> None:
+        """For after events have run with nothing watching the scene."""
+        if not all(map(slicer.mrmlScene.IsNodePresent, self._inputs)):
+            raise Cancelled(_("Stopped, because a volume was deleted."))
+
     def _onSceneLost(self, reason: str) -> None:
         self.cancel(reason)
 
@@ -97,7 +114,8 @@ class Job(ABC, Generic[Result]):
         slicer.app.disconnect("aboutToQuit()", self.stop)
         try:
             if not self.error:
-                self._result = self._collectOrRaise(succeeded)
+                with pumping(self._processEvents):
+                    self._result = self._collectOrRaise(succeeded)
         except CBCTError as error:
             self.error = error
         except Exception as error:  # Qt would only print it, and the caller would never learn that the job failed.

@@ -1,6 +1,8 @@
 """The Measure panel's long work, as jobs that run the `measure` command."""
 
 import json
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,19 @@ from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
 from cbct_correction.io.writing import check_document, write_volume
+from cbct_correction.options.measuring import PATIENT_POSITIONS
+from cbct_correction.provenance import MARK_KEY, Record, fingerprint, mark
 from cbct_correction.rois.template import write_template
 from CBCTCorrectionLib.process.job import Job
 from CBCTCorrectionLib.requirements import REPORT_REQUIREMENTS
 from CBCTCorrectionLib.scene.alignment import moveOnto
-from CBCTCorrectionLib.scene.dicom import openDatabase
+from CBCTCorrectionLib.scene.background import offload
+from CBCTCorrectionLib.scene.dicom import openDatabase, patientPositionOf
+from CBCTCorrectionLib.scene.guides import fingerprintOf, guideOf
 from CBCTCorrectionLib.scene.measure_outputs import lineOf
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
-from CBCTCorrectionLib.scene.measuring import LiveRois, checkPatient, contrastsOf, pairUp, stateOf
+from CBCTCorrectionLib.scene.measuring import LiveRois, checkPatient, contrastsOf, depthPointOf, pairUp, stateOf
+from CBCTCorrectionLib.scene.volumes import matrixOf, toWorld
 from CBCTCorrectionLib.scene.world import lpsToWorld, worldImage
 
 
@@ -40,6 +47,12 @@ class ReportJob(Job[Path]):
             line = {"type": "Line", "controlPoints": [{"position": end} for end in ends.tolist()]}
             (path := folder / "line.mrk.json").write_text(json.dumps({"markups": [line]}), encoding="utf-8")
             flags.append(f"--rois={path}")
+        if (point := depthPointOf(settings)) is not None:
+            flags += ["--depth-point", *(f"{mm:.6f}" for mm in point)]
+            if table := settings.densityTable.strip():
+                flags.append(f"--density-table={Path(table).expanduser().absolute()}")
+            if (position := patientPositionOf(openDatabase(), settings["CBCT"])) in PATIENT_POSITIONS:
+                flags.insert(0, f"--patient-position={position}")  # The options come later, and so overrule it.
         # The space keeps a name that starts with a dash from passing for an option.
         flags += [word for pair in contrastsOf(settings, rois) for word in ("--cnr", f" {pair[0]}", f" {pair[1]}")]
         return [*_command(settings.volumes, folder), *flags]
@@ -73,7 +86,14 @@ def _command(volumes: dict[str, slicer.vtkMRMLScalarVolumeNode], folder: Path) -
     """Writes the `volumes` as they lie in the world."""
     images, flags = [], []
     for role, volume in volumes.items():
-        write_volume(worldImage(volume), path := folder / f"{role}.nrrd")
+        guide, image, path = guideOf(openDatabase(), volume), worldImage(volume), folder / f"{role}.nrrd"
+        if guide and (ct := volumes.get("Reference")) and matrixOf(toWorld(ct)) is None and guide == fingerprintOf(ct):
+            guide = offload(partial(fingerprint, worldImage(ct)))  # The command is given a resampled copy.
+        if record := Record.of(image):
+            replace(record, guide=guide).store_on(image)
+        elif guide:
+            image.SetMetaData(MARK_KEY, mark(guide))
+        offload(partial(write_volume, image, path))
         if role == "Reference":
             flags.append(f"--reference={path}")
         else:

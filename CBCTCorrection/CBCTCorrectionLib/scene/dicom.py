@@ -1,5 +1,6 @@
 """The DICOM series behind a volume, as Slicer's DICOM database knows it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import slicer
@@ -41,6 +42,16 @@ def patientIdOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode) -> str:
     hierarchy = scan.GetScene().GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(scan)
     return hierarchy.GetAttributeFromItemAncestor(item, "DICOM.PatientID") if item else ""
+
+
+def patientsDiffer(database: Any, volumes: Iterable[slicer.vtkMRMLScalarVolumeNode]) -> bool:
+    return len({patientIdOf(database, volume) for volume in volumes} - {""}) > 1
+
+
+def patientPositionOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+    """Such as HFS. Empty if it is unknown."""
+    scan = inputOf(volume) or volume
+    return database.instanceValue(instanceOf(scan), "0018,5100").strip() if seriesOf(database, scan) else ""
 
 
 def patientOf(database: Any, series: str) -> str:

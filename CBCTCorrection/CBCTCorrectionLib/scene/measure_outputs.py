@@ -7,7 +7,7 @@ import slicer
 import vtk
 
 from cbct_correction.anatomy.lattice import RAS_TO_LPS
-from cbct_correction.evaluation.curves import Curves, colours, default_line, histograms, profiles
+from cbct_correction.evaluation.curves import Curves, colours, default_line, profiles
 from cbct_correction.evaluation.study import ERROR_LIMIT_HU
 from cbct_correction.evaluation.table import Measurement
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
@@ -15,6 +15,7 @@ from CBCTCorrectionLib.scene.measuring import Session
 from CBCTCorrectionLib.scene.world import rasMatrix
 
 _RESULTS = "CBCTCorrection.Results"
+_DEPTHS = "CBCTCorrection.Depths"
 _DIVERGING = "vtkMRMLColorTableNodeFileDivergingBlueRed.txt"
 
 
@@ -35,6 +36,9 @@ def storeTable(settings: MeasureSettings, session: Session, measurement: Measure
         node.SetLocked(True)
         # The panel reads this copy, because Slicer's table files lose the quotes in a name.
         node.SetAttribute(_RESULTS, json.dumps([[titles, *lines], measurement.notes]))
+        depths = measurement.depths
+        columns = enumerate(zip(session.roles, colours(session.study), strict=True))
+        node.SetAttribute(_DEPTHS, depths and json.dumps([[*key, depths.by_angle(n)] for n, key in columns]))
 
 
 def storedTable(settings: MeasureSettings) -> tuple[list[list[str]], list[str]]:
@@ -44,8 +48,14 @@ def storedTable(settings: MeasureSettings) -> tuple[list[list[str]], list[str]]:
     return lines, notes
 
 
-def storeHistogram(settings: MeasureSettings, session: Session) -> slicer.vtkMRMLPlotChartNode:
-    return _chart(settings, session, "Histogram", histograms(session.study), "HU", "% of the mask per 10 HU")
+def storedDepths(settings: MeasureSettings) -> list[list]:
+    """For each volume: its role, its colour, and its depth or None at each gantry angle."""
+    node = settings["Table"]
+    return json.loads((node and node.GetAttribute(_DEPTHS)) or "[]")
+
+
+def storeHistogram(settings: MeasureSettings, session: Session, curves: Curves) -> slicer.vtkMRMLPlotChartNode:
+    return _chart(settings, session, "Histogram", curves, "HU", "% of the mask per 10 HU")
 
 
 def storeProfile(settings: MeasureSettings, session: Session) -> slicer.vtkMRMLPlotChartNode:
@@ -67,10 +77,8 @@ def lineOf(settings: MeasureSettings) -> np.ndarray | None:
     return slicer.util.arrayFromMarkupsControlPoints(line, world=True) @ RAS_TO_LPS[:3, :3]
 
 
-def storeErrorMap(settings: MeasureSettings, session: Session) -> slicer.vtkMRMLScalarVolumeNode:
-    """Of the corrected volume if there is one."""
+def storeErrorMap(settings: MeasureSettings, session: Session, error: np.ndarray) -> slicer.vtkMRMLScalarVolumeNode:
     study = session.study
-    error = study.error_map(len(study.scans) - 1)
     volume = _output(settings, "ErrorMap", "vtkMRMLScalarVolumeNode", f"{study.names[-1]} error")
     volume.SetIJKToRASMatrix(rasMatrix(study.lattice))
     slicer.util.updateVolumeFromArray(volume, error)

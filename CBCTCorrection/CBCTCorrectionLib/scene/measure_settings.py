@@ -1,6 +1,7 @@
 """The Measure panel's choices and results, kept in the module's parameter node."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import slicer
 
@@ -13,7 +14,7 @@ _PREFIX = "Measure."
 
 
 class MeasureSettings:
-    """A typed view of the parameter node. Single nodes go by role: `VOLUME_ROLES`, "Line" and the outputs."""
+    """A typed view of the parameter node. Nodes go by role: `VOLUME_ROLES`, "Line", "DepthPoint" and the outputs."""
 
     def __init__(self, node: slicer.vtkMRMLScriptedModuleNode) -> None:
         self.node = node
@@ -69,6 +70,15 @@ class MeasureSettings:
         with slicer.util.NodeModify(self.node):
             self.node.SetParameter(_PREFIX + "foreground", pair[0])
             self.node.SetParameter(_PREFIX + "background", pair[1])
+
+    @property
+    def densityTable(self) -> str:
+        """The path of the clinic's CSV file. Empty for the default table."""
+        return self.node.GetParameter(_PREFIX + "densityTable")
+
+    @densityTable.setter
+    def densityTable(self, path: str | Path) -> None:
+        self.node.SetParameter(_PREFIX + "densityTable", str(path))
 
     @property
     def options(self) -> MeasureOptions:

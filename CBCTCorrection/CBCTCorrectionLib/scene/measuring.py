@@ -9,6 +9,9 @@ import slicer
 
 from cbct_correction import CBCTError
 from cbct_correction.anatomy.lattice import Scan
+from cbct_correction.evaluation.depth import as_table
+from cbct_correction.evaluation.depth_comparison import compare_depths
+from cbct_correction.evaluation.depth_result import Depths
 from cbct_correction.evaluation.roi_statistics import RoiStatistics
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
@@ -16,7 +19,9 @@ from cbct_correction.evaluation.tabulate import tabulate
 from cbct_correction.rois.reading import Frames, read_rois
 from cbct_correction.rois.roi import Roi, distinct
 from CBCTCorrectionLib.scene.alignment import applyStoredRegistration
-from CBCTCorrectionLib.scene.dicom import frameOf, patientIdOf, seriesOf
+from CBCTCorrectionLib.scene.background import offload
+from CBCTCorrectionLib.scene.dicom import frameOf, openDatabase, patientPositionOf, patientsDiffer, seriesOf
+from CBCTCorrectionLib.scene.guides import fingerprintOf, guideOf
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.rois import addRois, roisOf
 from CBCTCorrectionLib.scene.volumes import gridOf
@@ -37,8 +42,7 @@ def stateOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Hashable:
 
 def checkPatient(settings: MeasureSettings, database: Any) -> None:
     """Two patients can be alike enough to pass for aligned."""
-    patients = {patientIdOf(database, volume) for volume in settings.volumes.values()} - {""}
-    if len(patients) > 1 and not settings.samePatient:
+    if patientsDiffer(database, settings.volumes.values()) and not settings.samePatient:
         raise CBCTError("The volumes have different patient IDs. If that is meant, tick Same patient in the options.")
 
 
@@ -64,8 +68,8 @@ def loadRois(settings: MeasureSettings, nameOrFile: str | Path, database: Any) -
     toScan = np.linalg.inv(toWorld)
     uids = frameOf(database, cbct), frameOf(database, reference)
     frames = Frames(*uids, onto_scan=toScan @ referenceToWorld, scan_series=seriesOf(database, cbct))
-    scan = Scan.of(worldImage(cbct))
-    found = read_rois(nameOrFile, scan.moved(toScan), settings.options.roi_size_mm, frames)
+    scan, sizeMm = _scanOf(cbct), settings.options.roi_size_mm
+    found = offload(lambda: read_rois(nameOrFile, scan.moved(toScan), sizeMm, frames))
     # On one lattice, or Slicer would save the segmentation at the finest spacing over the widest extent.
     addToRois(settings, [roi.moved(toWorld).sampled(scan.lattice) for roi in found.rois], Path(nameOrFile).stem)
 
@@ -96,13 +100,39 @@ class Session:
         self.roles = list(volumes)
         reference = volumes.pop("Reference", None)
         names = distinct(volume.GetName() for volume in volumes.values())
+        database, options = openDatabase(), settings.options
+        self._scannedAs = patientPositionOf(database, volumes["CBCT"])
+        guides = [guideOf(database, volume) for volume in volumes.values()]
         scans = {name: _scanOf(volume) for name, volume in zip(names, volumes.values(), strict=True)}
-        self.study = Study(scans, _scanOf(reference) if reference else None, options=settings.options)
+        referenceScan = _scanOf(reference) if reference else None
+        self.study = offload(lambda: Study(scans, referenceScan, options=options))
+        self.study.mark_guided(guides, lambda: fingerprintOf(reference))
         self._statistics: dict[Roi, list[RoiStatistics]] = {}
+        self._depths: dict[Hashable, Depths] = {}
 
-    def table(self, settings: MeasureSettings, rois: list[Roi]) -> Measurement:
-        self._statistics = {roi: self._statistics.get(roi) or self.study.statistics(roi) for roi in rois}
-        return tabulate(self.study, self._statistics, contrastsOf(settings, rois), settings.tolerances)
+    def depths(self, settings: MeasureSettings) -> Depths | None:
+        """To the settings' point, if that has been placed."""
+        if (point := depthPointOf(settings)) is None:
+            return None
+        table = as_table(settings.densityTable.strip() or None)
+        if (key := (point, repr(table))) not in self._depths:
+            self._depths = {key: offload(lambda: compare_depths(self.study, np.array(point), table, self._scannedAs))}
+        return self._depths[key]
+
+    def table(self, settings: MeasureSettings, rois: list[Roi], depths: Depths | None = None) -> Measurement:
+        contrasts, tolerances = contrastsOf(settings, rois), settings.tolerances
+
+        def work() -> Measurement:
+            self._statistics = {roi: self._statistics.get(roi) or self.study.statistics(roi) for roi in rois}
+            return tabulate(self.study, self._statistics, contrasts, tolerances, depths)
+
+        return offload(work)
+
+
+def depthPointOf(settings: MeasureSettings) -> tuple[float, ...] | None:
+    """In LPS: the first placed point of the list."""
+    points = roisOf(settings["DepthPoint"], 1).values() if settings["DepthPoint"] else ()
+    return next((tuple(point.lattice.to_world[:3, 3].tolist()) for point in points), None)
 
 
 def contrastChoices(rois: list[Roi]) -> list[str]:
@@ -119,6 +149,6 @@ def contrastsOf(settings: MeasureSettings, rois: list[Roi]) -> list[tuple[str, s
 def _scanOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
     image = worldImage(volume)
     try:
-        return Scan.of(image)
+        return offload(lambda: Scan.of(image))
     except CBCTError as error:
         raise CBCTError(f"Cannot measure '{volume.GetName()}'. {error}") from error

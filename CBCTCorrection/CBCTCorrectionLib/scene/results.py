@@ -31,13 +31,27 @@ class CorrectionRecord:
     """1000 if the scan was stored as HU + 1000."""
     checksums: tuple[str, str] = ("", "")
     """Of the scan's voxels and of its own, by which an export knows them again."""
+    guide: str = ""
+    """The fingerprint of the planning CT that guided it."""
+    extension: str = ""
+    """What an export needs to know of an enlarged grid."""
 
     @classmethod
     def fromResult(cls, result: dict[str, Any]) -> Self:
         """From the result event of the `correct` command."""
         model, sha256, device, truncated = (result[key] for key in ("model", "model_sha256", "device", "truncated"))
         notes, checksums = tuple(result["notes"]), tuple(result["checksums"])
-        return cls(model, sha256, device, truncated, notes, result["input_offset_hu"], checksums)
+        return cls(
+            model,
+            sha256,
+            device,
+            truncated,
+            notes,
+            result["input_offset_hu"],
+            checksums,
+            result["guide"],
+            result["extension"],
+        )
 
     @classmethod
     def of(cls, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Self | None:
@@ -48,9 +62,18 @@ class CorrectionRecord:
             volume.GetAttribute(_PREFIX + name) or ""
             for name in ("Model", "ModelSHA256", "Device", "Truncated", "Notes", "InputOffsetHU", "Checksums")
         )
+        guide, extension = (volume.GetAttribute(_PREFIX + name) or "" for name in ("Guide", "Extension"))
         sentences = tuple(json.loads(notes or "[]"))
         return cls(
-            model, sha256, device, truncated == "true", sentences, int(offsetHu or 0), checksums.partition(" ")[::2]
+            model,
+            sha256,
+            device,
+            truncated == "true",
+            sentences,
+            int(offsetHu or 0),
+            checksums.partition(" ")[::2],
+            guide,
+            extension,
         )
 
     def storeOn(self, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
@@ -61,14 +84,17 @@ class CorrectionRecord:
         volume.SetAttribute(_PREFIX + "Notes", json.dumps(self.notes, ensure_ascii=False))
         volume.SetAttribute(_PREFIX + "InputOffsetHU", str(self.inputOffsetHu))
         volume.SetAttribute(_PREFIX + "Checksums", " ".join(self.checksums))
+        volume.SetAttribute(_PREFIX + "Guide", self.guide or None)
+        volume.SetAttribute(_PREFIX + "Extension", self.extension or None)
 
 
 def addCorrectedVolume(
-    inputVolume: slicer.vtkMRMLScalarVolumeNode, path: Path, record: CorrectionRecord
+    inputVolume: slicer.vtkMRMLScalarVolumeNode, source: Path | slicer.vtkMRMLScalarVolumeNode, record: CorrectionRecord
 ) -> slicer.vtkMRMLScalarVolumeNode:
     """A new node rather than a clone, which would claim the input's DICOM instances as its own."""
-    volume = addVolume(inputVolume.GetScene(), path, f"{inputVolume.GetName()} corrected")
-    volume.CopyOrientation(inputVolume)  # Undoes the rounding in the file's header.
+    volume = addVolume(inputVolume.GetScene(), source, f"{inputVolume.GetName()} corrected")
+    if not record.extension:
+        volume.CopyOrientation(inputVolume)  # Undoes the rounding in the file's header.
     volume.SetAndObserveTransformNodeID(inputVolume.GetTransformNodeID())
     volume.SetNodeReferenceID(_INPUT_ROLE, inputVolume.GetID())
     record.storeOn(volume)
@@ -83,9 +109,14 @@ def provenanceOf(volume: slicer.vtkMRMLScalarVolumeNode | None) -> "Record | Non
     from cbct_correction.provenance import Record  # It imports SimpleITK, which would slow Slicer's start.
 
     if own := CorrectionRecord.of(volume):
-        return Record(own.model, own.modelSha256, own.truncated, *own.checksums)
+        return Record(own.model, own.modelSha256, own.truncated, *own.checksums, own.guide, own.extension)
+    return Record.of_file(file) if (file := fileOf(volume)) else None
+
+
+def fileOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Path | None:
+    """The image file that the volume was loaded from."""
     file = Path(volume.GetStorageNode().GetFileName() or "") if volume.GetStorageNode() else Path()
-    return Record.of_file(file) if image_extension(file) else None
+    return file if image_extension(file) else None
 
 
 def inputOf(corrected: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLScalarVolumeNode | None:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 import slicer
-import vtk
 from vtk.util import numpy_support
 
 from cbct_correction.anatomy.lattice import RAS_TO_LPS, Lattice, affine
 from cbct_correction.rois.roi import Roi, tissue_named
+from CBCTCorrectionLib.scene.borrowed import segmentVoxels
 from CBCTCorrectionLib.scene.volumes import toWorld
 from CBCTCorrectionLib.scene.world import rasMatrix, worldImage
 
@@ -92,18 +92,13 @@ def _cubes(node: slicer.vtkMRMLMarkupsNode, sizeMm: float) -> dict[str, Roi]:
 
 
 def _segment(node: slicer.vtkMRMLSegmentationNode, segmentId: str) -> Roi:
-    name, image = node.GetSegmentation().GetSegment(segmentId).GetName(), slicer.vtkOrientedImageData()
-    node.CreateBinaryLabelmapRepresentation()
-    node.GetBinaryLabelmapRepresentation(segmentId, image)
-    if image.IsEmpty():
-        return Roi.box(name, (0, 0, 0), 0)
-    if node.GetParentTransformNode():
-        slicer.vtkOrientedImageDataResample.TransformOrientedImage(image, toWorld(node))
-    mask = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1]) != 0
-    matrix = vtk.vtkMatrix4x4()
-    image.GetImageToWorldMatrix(matrix)
-    toLps = RAS_TO_LPS @ slicer.util.arrayFromVTKMatrix(matrix) @ affine(np.eye(3), image.GetExtent()[::2])
-    return Roi.segment(name, mask, Lattice(mask.shape, toLps))
+    name = node.GetSegmentation().GetSegment(segmentId).GetName()
+    mask, ijkToRas = segmentVoxels(node, segmentId, toWorld(node) if node.GetParentTransformNode() else None)
+    return (
+        Roi.segment(name, mask, Lattice(mask.shape, RAS_TO_LPS @ ijkToRas))
+        if mask.any()
+        else Roi.box(name, (0, 0, 0), 0)
+    )
 
 
 def _labels(node: slicer.vtkMRMLLabelMapVolumeNode) -> dict[str, Roi]:

@@ -40,7 +40,32 @@ class CorrectionSettings:
 
     @inputVolume.setter
     def inputVolume(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
-        self.node.SetNodeReferenceID("CorrectInput", volume.GetID() if volume else None)
+        self._choose("CorrectInput", volume)
+
+    @property
+    def planningCt(self) -> slicer.vtkMRMLScalarVolumeNode | None:
+        return self.node.GetNodeReference("CorrectPlanningCT")
+
+    @planningCt.setter
+    def planningCt(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        self._choose("CorrectPlanningCT", volume)
+
+    @property
+    def extend(self) -> bool:
+        return bool(self.node.GetParameter("Correct.extend") == "True")
+
+    @extend.setter
+    def extend(self, extend: bool) -> None:
+        self.node.SetParameter("Correct.extend", str(extend))
+
+    @property
+    def samePatient(self) -> bool:
+        """The user's word that differing patient IDs are meant. It lapses when another volume is chosen."""
+        return bool(self.node.GetParameter("Correct.samePatient") == "True")
+
+    @samePatient.setter
+    def samePatient(self, same: bool) -> None:
+        self.node.SetParameter("Correct.samePatient", str(same))
 
     @property
     def resultVolume(self) -> slicer.vtkMRMLScalarVolumeNode | None:
@@ -67,3 +92,9 @@ class CorrectionSettings:
     @options.setter
     def options(self, options: CorrectionOptions) -> None:
         writeOptions(self.node, "Correct.", options)
+
+    def _choose(self, role: str, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        if volume is not self.node.GetNodeReference(role):
+            with slicer.util.NodeModify(self.node):
+                self.samePatient = False
+                self.node.SetNodeReferenceID(role, volume.GetID() if volume else None)

@@ -14,8 +14,27 @@ COMPARISON_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutThreeOverThreeView
 BEFORE_VIEWS = ("Red", "Green", "Yellow")
 AFTER_VIEWS = ("Red+", "Green+", "Yellow+")
 _ORIENTATIONS = ("Axial", "Coronal", "Sagittal")
+_AFTER_COLOURS = ("f9a99f", "c6e0b8", "f6e9a2")
 _TISSUE_HU = -500
 _MARGIN = 1.1
+
+
+def addAfterView(scene: slicer.vtkMRMLScene) -> bool:
+    """Adds one missing view of the bottom row, as the layout would. Making all three at once stalls the window."""
+    for name, orientation, colour in zip(AFTER_VIEWS, _ORIENTATIONS, _AFTER_COLOURS, strict=True):
+        if scene.GetSingletonNode(name, "vtkMRMLSliceNode") is None:
+            view = scene.CreateNodeByClass("vtkMRMLSliceNode")
+            view.UnRegister(None)
+            view.SetLayoutName(name)
+            view.SetName(name)
+            view.SetLayoutLabel(f"{name[0]}+")
+            view.SetLayoutColor([level / 255 for level in bytes.fromhex(colour)])
+            view.SetOrientation(orientation)
+            view.SetDefaultOrientation(orientation)
+            view.SetViewGroup(1)
+            scene.AddNode(view)
+            return True
+    return False
 
 
 def showInRows(

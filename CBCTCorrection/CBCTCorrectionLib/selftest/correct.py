@@ -114,6 +114,10 @@ class CorrectPanelTests(Mixin):
         with self.assertRaisesRegex(CBCTError, "neither a model file"):
             CBCTCorrectionLogic().correct(scan, model="absent")
 
+    def test_aResultIsNotCorrectedAgain(self) -> None:
+        CorrectionRecord("shading", "c0ffee", "cpu", False, ()).storeOn(volume := addScan())
+        self.assertRaisesRegex(CBCTError, "already been corrected", CBCTCorrectionLogic().correct, volume)
+
     def test_cancelStopsTheProcess(self) -> None:
         pid = self._startCorrection()
         self.assertFalse(self.panel.applyButton.enabled)

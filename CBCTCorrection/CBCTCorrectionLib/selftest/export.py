@@ -1,6 +1,5 @@
 """Tests of the Export panel and of the logic behind it."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from CBCTCorrectionLib.panels.export import ExportPanel
 from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.scene.results import inputOf
 from CBCTCorrectionLib.scene.volumes import gridOf
-from CBCTCorrectionLib.selftest.support import Mixin, addScan, moduleWidget, waitForChild, waitForEnd
+from CBCTCorrectionLib.selftest.support import Mixin, addScan, emptyDatabase, moduleWidget, waitForChild, waitForEnd
 
 _PATIENT = "Müller^<b>Zoë"
 
@@ -52,7 +51,7 @@ class ExportPanelTests(Mixin):
         self._clickExport(panel, qt.QMessageBox.Yes)
         waitForEnd(panel.jobView)
         self.assertIn("12 CT slices, 1 RTSTRUCT", panel.jobView.notice.text)
-        exported = _importAndLoad(folder / "out")
+        exported = importAndLoad(folder / "out")
         self.assertIn("TRUNCATED", exported.GetName())
         np.testing.assert_allclose(gridOf(exported), gridOf(inputOf(corrected)), atol=1e-4)
         np.testing.assert_array_equal(slicer.util.arrayFromVolume(exported), slicer.util.arrayFromVolume(corrected))
@@ -96,15 +95,13 @@ class ExportPanelTests(Mixin):
         """With two fractions of one patient in a database of its own."""
         from DICOMLib import DICOMUtils
 
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="export à ", ignore_cleanup_errors=True)))
-        self.enterContext(DICOMUtils.TemporaryDICOMDatabase(str(folder / "database")))
-        template = addScan()
+        folder, template = emptyDatabase(self), addScan()
         voxels = slicer.util.arrayFromVolume(template).copy()
         slicer.mrmlScene.RemoveNode(template)
-        _writeFractions({folder / "scan": voxels, folder / "other": voxels[::-1]})
+        writeFractions({folder / "scan": voxels, folder / "other": voxels[::-1]})
         DICOMUtils.importDicom(str(folder / "other"))
         widget = moduleWidget()
-        widget.correctPanel.inputSelector.setCurrentNode(_importAndLoad(folder / "scan"))
+        widget.correctPanel.inputSelector.setCurrentNode(importAndLoad(folder / "scan"))
         widget.correctPanel.applyButton.click()
         waitForEnd(widget.correctPanel.jobView)
         self.assertIsNotNone(widget.correctPanel.settings.resultVolume, widget.correctPanel.jobView.notice.text)
@@ -118,7 +115,7 @@ class ExportPanelTests(Mixin):
         panel.exportButton.click()
 
 
-def _importAndLoad(folder: Path) -> slicer.vtkMRMLScalarVolumeNode:
+def importAndLoad(folder: Path) -> slicer.vtkMRMLScalarVolumeNode:
     from DICOMLib import DICOMUtils
 
     DICOMUtils.importDicom(str(folder))
@@ -127,7 +124,7 @@ def _importAndLoad(folder: Path) -> slicer.vtkMRMLScalarVolumeNode:
     return slicer.mrmlScene.GetNodeByID(nodeId)
 
 
-def _writeFractions(scans: dict[Path, np.ndarray]) -> None:
+def writeFractions(scans: dict[Path, np.ndarray]) -> None:
     """Each with a structure set."""
     from pydicom.uid import CTImageStorage, RTStructureSetStorage
 

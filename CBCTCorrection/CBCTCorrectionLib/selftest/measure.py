@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import qt
 import slicer
 
 from cbct_correction import CBCTError
 from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.scene.results import CorrectionRecord
-from CBCTCorrectionLib.selftest.support import Mixin, moduleWidget, waitForEnd
+from CBCTCorrectionLib.selftest.support import Mixin, emptyDatabase, moduleWidget, waitForEnd
 
 if TYPE_CHECKING:
     from CBCTCorrectionLib.panels.measure import MeasurePanel
@@ -25,17 +26,17 @@ class MeasurePanelTests(Mixin):
     def test_tableFollowsADraggedRoiAndDropsStaleResults(self) -> None:
         panel = _panelWithVolumes()
         panel.ui.buttons["measure"].click()
-        self.assertEqual(_cells(panel, "MAE (HU)"), ["✗ 100.0", "✓ 10.0", ""])
+        self.assertEqual(cells(panel, "MAE (HU)"), ["✗ 100.0", "✓ 10.0", ""])
         roi = _addRoi(panel, "Probe", (0, 0, 30))
-        self.assertEqual(_cells(panel, "Probe: mean (HU)"), ["-50.0", "60.0", "50.0"])
-        self.assertEqual(_cells(panel, "Probe: SD (HU)")[0], "not measurable: zero variance")
+        self.assertEqual(cells(panel, "Probe: mean (HU)"), ["-50.0", "60.0", "50.0"])
+        self.assertEqual(cells(panel, "Probe: SD (HU)")[0], "not measurable: zero variance")
         for centre, expected in (((100, 0, 30), "-100.0"), ((0, 0, 900), "not measurable: outside the volume")):
             roi.SetCenter(centre)
             slicer.app.processEvents()
-            self.assertEqual(_cells(panel, "Probe: mean (HU)")[2], expected)
+            self.assertEqual(cells(panel, "Probe: mean (HU)")[2], expected)
         panel.ui.tolerancesForm.editors["max_mae_hu"].setValue(5)
         slicer.app.processEvents()
-        self.assertEqual(_cells(panel, "MAE (HU)")[1], "✗ 10.0")
+        self.assertEqual(cells(panel, "MAE (HU)")[1], "✗ 10.0")
 
         slicer.util.arrayFromVolume(panel.settings.volumes["Corrected"])[5] += 1
         slicer.util.arrayFromVolumeModified(panel.settings.volumes["Corrected"])
@@ -62,37 +63,37 @@ class MeasurePanelTests(Mixin):
         self.assertEqual(panel.ui.notice.text, "")
         shift = slicer.util.arrayFromTransformMatrix(ct.GetParentTransformNode())[:3, 3]
         self.assertLess(np.linalg.norm(shift - (-22, 14, 0)), 1)
-        self.assertTrue(_cells(panel, "MAE (HU)")[1].startswith("✓"))
+        self.assertTrue(cells(panel, "MAE (HU)")[1].startswith("✓"))
 
     def test_eachFractionGetsItsOwnDicomRegistration(self) -> None:
-        panel, folder = _panelWithVolumes(), self._openDatabase()
+        panel, folder = _panelWithVolumes(), emptyDatabase(self)
         first, ct = panel.settings.volumes["CBCT"], panel.settings.volumes["Reference"]
         second = slicer.modules.volumes.logic().CloneVolume(first, "Second fraction")
         panel.settings["Corrected"] = None
         for volume, frame, shiftMm in ((first, "1.1", 30), (second, "1.4", 27), (ct, "1.2", 0)):
             volume.SetOrigin(np.add(volume.GetOrigin(), (-shiftMm, 0, 0)))
-            volume.SetAttribute("DICOM.instanceUIDs", _addDicom(folder, Modality="CT", FrameOfReferenceUID=frame))
+            volume.SetAttribute("DICOM.instanceUIDs", addDicom(folder, Modality="CT", FrameOfReferenceUID=frame))
             step = {"FrameOfReferenceTransformationMatrix": [1, 0, 0, -shiftMm, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]}
             item = {"FrameOfReferenceUID": frame, "MatrixRegistrationSequence": [{"MatrixSequence": [step]}]}
-            _addDicom(folder, Modality="REG", FrameOfReferenceUID="1.2", RegistrationSequence=[item])
+            addDicom(folder, Modality="REG", FrameOfReferenceUID="1.2", RegistrationSequence=[item])
         self.assertEqual(moduleWidget().logic.measure()["mae"], [100])
         self.assertEqual(ct.GetParentTransformNode().GetName(), "Reference DICOM registration")
         for scan in (second, first):
             panel.ui.selectors["CBCT"].setCurrentNode(scan)
             panel.ui.buttons["measure"].click()
-            self.assertEqual(_cells(panel, "MAE (HU)")[0], "✗ 100.0")
+            self.assertEqual(cells(panel, "MAE (HU)")[0], "✗ 100.0")
 
     def test_anotherPatientsCtIsRefusedUnlessThatIsMeant(self) -> None:
-        panel, folder = _panelWithVolumes(), self._openDatabase()
+        panel, folder = _panelWithVolumes(), emptyDatabase(self)
         for role in ("CBCT", "Reference"):
-            panel.settings.volumes[role].SetAttribute("DICOM.instanceUIDs", _addDicom(folder, PatientID=role))
+            panel.settings.volumes[role].SetAttribute("DICOM.instanceUIDs", addDicom(folder, PatientID=role))
         for name, notice in (("measure", panel.ui.notice), ("register", panel.ui.jobView.notice)):
             panel.ui.buttons[name].click()
             self.assertIn("different patient IDs", notice.text)
         self.assertRaisesRegex(CBCTError, "different patient IDs", moduleWidget().logic.measure)
         panel.ui.samePatient.click()
         panel.ui.buttons["measure"].click()
-        self.assertEqual(_cells(panel, "MAE (HU)")[1], "✓ 10.0")
+        self.assertEqual(cells(panel, "MAE (HU)")[1], "✓ 10.0")
         panel.ui.selectors["Corrected"].setCurrentNode(None)
         slicer.app.processEvents()
         self.assertFalse(panel.ui.samePatient.checked)
@@ -100,7 +101,7 @@ class MeasurePanelTests(Mixin):
     def test_roisPlotsAndResultsSurviveSavingTheScene(self) -> None:
         panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory()))
         panel.ui.buttons["automatic"].click()
-        self.assertEqual(_cells(panel, "SNU of fat")[2], "0.000")
+        self.assertEqual(cells(panel, "SNU of fat")[2], "0.000")
         _addRoi(panel, _NAME, (0, 0, 30))
         row = panel.ui.roiList.widget.rowCount - 1
         panel.ui.roiList.widget.cellWidget(row, 1).setCurrentText("bladder")
@@ -119,7 +120,7 @@ class MeasurePanelTests(Mixin):
         slicer.app.processEvents()
         profile = slicer.util.arrayFromTableColumn(panel.settings["ProfileTable"], "Reference")
         self.assertEqual(profile[[0, -1]].tolist(), [50, -100])
-        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)")[:2], ["✗ -50.0", "✓ 60.0"])
+        self.assertEqual(cells(panel, f"{_NAME}: mean (HU)")[:2], ["✗ -50.0", "✓ 60.0"])
 
         lines = panel.ui.results.lines
         self.assertTrue(slicer.util.saveScene(str(folder / "scene.mrb")))
@@ -132,7 +133,7 @@ class MeasurePanelTests(Mixin):
         self.assertTrue(panel.settings["Histogram"] and panel.settings["ErrorMap"])
         panel.settings.roiNodes[-1].SetCenter(100, 0, 30)
         slicer.app.processEvents()
-        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)")[2], "-100.0")
+        self.assertEqual(cells(panel, f"{_NAME}: mean (HU)")[2], "-100.0")
 
     def test_csvTemplateAndReportKeepNamesAsText(self) -> None:
         panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory(prefix="à moi ")))
@@ -154,15 +155,41 @@ class MeasurePanelTests(Mixin):
         panel.attempt(lambda: panel.actions.saveTemplate(folder / "mine.json"))
         panel.settings.roiNodes, panel.settings["Reference"] = [], None
         panel.attempt(lambda: panel.actions.loadRois(folder / "mine.json"))
-        self.assertEqual(_cells(panel, f"{_NAME}: mean (HU)"), ["✗ -50.0", "✓ 60.0"])
+        self.assertEqual(cells(panel, f"{_NAME}: mean (HU)"), ["✗ -50.0", "✓ 60.0"])
 
-    def _openDatabase(self) -> Path:
-        """An empty one, until the test ends. Returns a folder for its files."""
-        from DICOMLib import DICOMUtils
+    def test_depthFollowsItsPointAndTheClinicsTableAndIsSaved(self) -> None:
+        panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory()))
+        panel.ui.buttons["depth"].click()
+        panel.settings["DepthPoint"].SetNthControlPointPosition(0, -20, 30, 51)
+        (folder / "table.csv").write_text("HU;density\n-1000;0\n1000;2,0")
+        panel.ui.densityTable.setCurrentPath(str(folder / "table.csv"))
+        slicer.app.processEvents()
+        curves = panel.ui.depthPlot.curves
+        frontMm, leftMm, _backMm, rightMm = curves[2][2][::90]  # R 20 mm to the patient's left, and A to the front
+        self.assertAlmostEqual(frontMm, 23.3 * 1.05 + 35.5 * 0.9, delta=2)
+        self.assertAlmostEqual(rightMm - leftMm, 40 * 1.05, delta=2)
+        self.assertEqual([cell[0] for cell in cells(panel, "Depth MAE (mm)")[:2]], ["✗", "✓"])
+        report = moduleWidget().logic.saveReport(folder / "report.html").read_text("utf-8")
+        self.assertRegex(report, r"LPS \(20.0, -30.0, 51.0\) mm.*table\.csv")
 
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.enterContext(DICOMUtils.TemporaryDICOMDatabase(str(folder / "database")))
-        return folder
+        self.assertTrue(slicer.util.saveScene(str(folder / "scene.mrb")))
+        slicer.mrmlScene.Clear()
+        self.assertEqual(panel.ui.depthPlot.curves, [])
+        slicer.util.loadScene(str(folder / "scene.mrb"))
+        slicer.app.processEvents()
+        self.assertEqual(panel.ui.depthPlot.curves, curves)
+        panel.settings["DepthPoint"].SetNthControlPointPosition(0, 0, 120, 30)
+        slicer.app.processEvents()
+        self.assertIn("not inside the body", panel.ui.notes.text)
+        self.assertEqual((panel.ui.depthPlot.curves, cells(panel, "MAE (HU)")[1]), ([], "✓ 10.0"))
+
+    def test_closingTheSceneWhileMeasuringLeavesNoResult(self) -> None:
+        panel = _panelWithVolumes()
+        qt.QTimer.singleShot(0, lambda: slicer.mrmlScene.Clear())
+        panel.ui.buttons["measure"].click()
+        slicer.app.processEvents()
+        self.assertEqual((panel.ui.results.lines, slicer.util.getNodesByClass("vtkMRMLTableNode")), ([], []))
+        self.assertTrue(panel.widget.enabled)
 
 
 def _panelWithVolumes() -> MeasurePanel:
@@ -191,7 +218,7 @@ def _addRoi(panel: MeasurePanel, name: str, centre: tuple[float, ...]) -> slicer
     return roi
 
 
-def _cells(panel: MeasurePanel, label: str) -> list[str]:
+def cells(panel: MeasurePanel, label: str) -> list[str]:
     """What the table widget shows for each volume, with footnotes spelt out."""
     footnotes = dict(line.split(" ", 1) for line in panel.ui.footnotes.text.splitlines())
     table = panel.ui.results.widget
@@ -199,7 +226,7 @@ def _cells(panel: MeasurePanel, label: str) -> list[str]:
     return [footnotes.get(text := table.item(row, n).text(), text) for n in range(1, table.columnCount)]
 
 
-def _addDicom(folder: Path, **attributes: Any) -> str:
+def addDicom(folder: Path, **attributes: Any) -> str:
     """Puts a header with no image into the database, and returns its instance's UID."""
     import pydicom
 

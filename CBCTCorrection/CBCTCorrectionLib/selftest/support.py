@@ -1,6 +1,7 @@
 """What the tests of every panel need."""
 
 import os
+import tempfile
 import time
 import unittest
 from collections.abc import Callable
@@ -46,6 +47,15 @@ def waitForChild(view: JobView) -> int:
 
 def waitForEnd(view: JobView) -> None:
     waitUntil(lambda: not view.busy)
+
+
+def emptyDatabase(test: unittest.TestCase) -> Path:
+    """Opens one until the test ends. Returns a folder for its files."""
+    from DICOMLib import DICOMUtils
+
+    folder = Path(test.enterContext(tempfile.TemporaryDirectory(prefix="DICOM à ", ignore_cleanup_errors=True)))
+    test.enterContext(DICOMUtils.TemporaryDICOMDatabase(str(folder / "database")))
+    return folder
 
 
 def jobFolders() -> set[Path]:

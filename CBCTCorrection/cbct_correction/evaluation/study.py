@@ -1,11 +1,10 @@
 """Volumes of one patient, checked for alignment and brought onto the same voxels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import SimpleITK as sitk
 
 from cbct_correction.anatomy.alignment import check_alignment
 from cbct_correction.anatomy.lattice import Scan, bounding_box, resample
@@ -16,7 +15,6 @@ from cbct_correction.evaluation.fidelity import Anatomy
 from cbct_correction.evaluation.roi_statistics import RoiStatistics, roi_statistics
 from cbct_correction.evaluation.values import NotMeasurable, Value
 from cbct_correction.options.measuring import MeasureOptions
-from cbct_correction.provenance import fingerprint
 from cbct_correction.rois.automatic import place_rois
 from cbct_correction.rois.roi import Roi
 from cbct_correction.units import AIR_HU
@@ -79,12 +77,12 @@ class Study:
         if reference and not self.mask.any():
             raise CBCTError("The mask is empty where the volumes overlap, so there is nothing to compare.")
 
-    def mark_guided(self, guides: Sequence[str], reference: sitk.Image | None) -> None:
-        """`guides` has `guide_of` each scan. `reference` is as it was loaded: resampling changes its fingerprint."""
+    def mark_guided(self, guides: Sequence[str], fingerprint: Callable[[], str]) -> None:
+        """`guides` has `guide_of` each scan. `fingerprint` gives the reference's, as it was before any resampling."""
         self._guided = {index for index, guide in enumerate(guides) if guide}
-        if reference is None or not self._guided:
+        if self.reference is None or not self._guided:
             return
-        own = fingerprint(reference)
+        own = fingerprint()
         self.circular = frozenset(index for index in self._guided if guides[index] == own)
         self.notes += [
             f"The reference guided the correction of {name}, so scores against it are circular and are not judged."

@@ -18,7 +18,7 @@ from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate
 from cbct_correction.options.measuring import MeasureOptions, Tolerances
 from cbct_correction.progress import Progress, silent
-from cbct_correction.provenance import guide_of
+from cbct_correction.provenance import fingerprint, guide_of
 from cbct_correction.rois.labels import label_rois
 from cbct_correction.rois.markups import Markups
 from cbct_correction.rois.reading import Frames, read_rois
@@ -112,7 +112,9 @@ def run_measurement(
     point_mm = None if depth_point is None else _point(depth_point, first, options, frames)
     study = Study(scans, moved, masks, options)
     study.notes += notes
-    study.mark_guided([guide_of(image) for image in images.values()], reference)
+    study.mark_guided(
+        [guide_of(image) for image in images.values()], lambda: "" if reference is None else fingerprint(reference)
+    )
     depths = None if point_mm is None else compare_depths(study, point_mm, densities, frames.patient_position)
     regions = [roi for markups in found for roi in markups.rois]
     if auto_rois:
