@@ -15,7 +15,7 @@ from scipy import ndimage
 from cbct_correction import read_volume
 from cbct_correction.anatomy.lattice import Lattice, Scan, transformed
 from cbct_correction.anatomy.registration import register_rigid
-from cbct_correction.preparation.volumes import turn_degrees
+from cbct_correction.preparation.checks import turn_degrees
 from cbct_correction.preparation.workflow import prepare
 from cbct_correction.simulation.field import Field
 from cbct_correction.simulation.grid import Grid, centred_axis

@@ -14,7 +14,7 @@ from cbct_correction.cli.main import main
 from cbct_correction.preparation.workflow import prepare
 from cbct_correction.training.cases import Case, find_cases
 from cbct_correction.training.pair import read_pair
-from support.bodies import LATTICE, body, image, rigid, shaded
+from support.bodies import LATTICE, ball, body, image, rigid, shaded
 from support.dicom import cbct_slices, ct_slices, save
 from support.structures import registration
 
@@ -160,6 +160,17 @@ def test_aligned_pairs_lie_on_the_target_patients_voxels_and_are_not_mixed_with_
     assert pair.lattice.offset_in(LATTICE.moved(away)) is not None
     bone, target_bone = pair.ct > 300, Scan(body(), LATTICE.moved(away)).on(pair.lattice) > 300
     assert (bone & target_bone).sum() > 0.75 * target_bone.sum()
+
+
+def test_the_ct_of_another_patient_is_left_out(tmp_path):
+    other = body()
+    other[other > 300] = 50
+    for centre in ((-10, -25, -15), (50, -10, 10), (-20, 35, 18)):
+        other[ball(centre, 9)] = 700
+    write(tmp_path / "studies/ct.nrrd", other)
+    write(tmp_path / "studies/cbct.nrrd", cbct())
+    done = prepare(tmp_path / "studies", tmp_path / "pairs")
+    assert not done.made and "another patient" in done.failed[0]
 
 
 def test_a_stopped_run_still_tells_which_scan_is_which(prepared):

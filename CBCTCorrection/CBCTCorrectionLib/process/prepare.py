@@ -9,11 +9,9 @@ from cbct_correction.cli.reporting import SAVING_SECONDS
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.preparation.result import Preparation
 from CBCTCorrectionLib.process.job import Job
-from CBCTCorrectionLib.requirements import REQUIREMENTS
 
 
 class PrepareJob(Job[Preparation]):
-    requirements = tuple(name for name in REQUIREMENTS if name.startswith(("matplotlib", "filelock")))
     graceMs = 1000 * SAVING_SECONDS
 
     def __init__(

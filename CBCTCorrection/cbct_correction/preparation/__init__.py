@@ -1,1 +1,1 @@
-"""From patients' CBCTs and planning CTs to registered pairs. Never imports torch."""
+"""From patients' CBCTs and planning CTs to registered pairs."""

@@ -5,19 +5,17 @@ from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
-from scipy.spatial.transform import Rotation
 
-from cbct_correction.anatomy.alignment import check_alignment
 from cbct_correction.anatomy.filters import dilated, in_plane
 from cbct_correction.anatomy.lattice import Lattice, Scan, affine, bounding_box, resample
 from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices
 from cbct_correction.anatomy.registration import register_rigid, register_roughly
 from cbct_correction.errors import CBCTError
+from cbct_correction.preparation.checks import MAX_TURN_DEGREES, alignment_problem, registration_problem, turn_degrees
 from cbct_correction.units import AIR_HU
 
 _MARGIN_MM = 20.0
 _EDGE_MM = 2.0
-_MAX_TURN_DEGREES = 30.0
 
 
 @dataclass(frozen=True)
@@ -50,10 +48,7 @@ class PlanningCt:
         cbct = cbct.cropped(bounding_box(cbct.hu > AIR_HU, margin=1))
         found = register_rigid(cbct, self._scan.moved(start))
         to_cbct = found @ start
-        problem = check_alignment(cbct, self._scan.moved(to_cbct)).problem
-        if (degrees := turn_degrees(found)) > _MAX_TURN_DEGREES:
-            problem = f"they match best {degrees:.0f} degrees apart"
-        problem = problem and f"The registration failed: {problem}."
+        problem = registration_problem(cbct, self._scan.moved(to_cbct), found)
 
         lattice, hu, fov = cbct.lattice, cbct.hu, convex_slices(cbct.hu > AIR_HU)
         ct_lattice = self._scan.lattice.moved(to_cbct)
@@ -76,8 +71,7 @@ class PlanningCt:
         box = (bounding_box(mask)[0], *bounding_box(mask, margin)[1:])
         lattice, hu, ct = lattice.cropped(box), hu[box].round(), np.nan_to_num(ct[box], nan=AIR_HU).round()
         # The very check that `train` will make, on the very voxels.
-        if not problem and (problem := check_alignment(Scan(hu, lattice), Scan(ct, lattice)).problem):
-            problem = f"The registration failed: {problem}."
+        problem = problem or alignment_problem(Scan(hu, lattice), Scan(ct, lattice))
         return PairVolumes(lattice, hu, ct, fov[box], mask[box], to_cbct, problem)
 
     @cached_property
@@ -89,17 +83,13 @@ class PlanningCt:
     def _to_target(self) -> np.ndarray:
         assert self._target
         matrix = register_roughly(self._target, self._scan)
-        if turn_degrees(matrix) > _MAX_TURN_DEGREES:
+        if turn_degrees(matrix) > MAX_TURN_DEGREES:
             raise CBCTError("Its CT cannot be aligned to the target's. Both must show one site, in one position.")
         return matrix
 
     @property
     def _on_target(self) -> Lattice:
         return self._scan.lattice.moved(self._to_target)
-
-
-def turn_degrees(matrix: np.ndarray) -> float:
-    return float(np.degrees(Rotation.from_matrix(matrix[:3, :3]).magnitude()))
 
 
 def _covering(own: Lattice, voxels: Lattice) -> Lattice:

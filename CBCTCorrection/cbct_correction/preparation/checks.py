@@ -1,0 +1,39 @@
+"""Why a registered pair must not be trained on."""
+
+from functools import cache
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from cbct_correction.anatomy.alignment import check_alignment
+from cbct_correction.anatomy.identity import check_identity
+from cbct_correction.anatomy.lattice import Scan
+from cbct_correction.correction.workflow import run_correction
+from cbct_correction.models.model import load_model
+from cbct_correction.options import DEFAULT_MODEL
+from cbct_correction.options.correction import CorrectionOptions
+
+MAX_TURN_DEGREES = 30.0
+
+_model = cache(load_model)
+
+
+def turn_degrees(matrix: np.ndarray) -> float:
+    return float(np.degrees(Rotation.from_matrix(matrix[:3, :3]).magnitude()))
+
+
+def registration_problem(cbct: Scan, ct: Scan, moved_by: np.ndarray) -> str:
+    """A sentence, or nothing. `ct` has been `moved_by` the registration."""
+    if (degrees := turn_degrees(moved_by)) > MAX_TURN_DEGREES:
+        return f"The registration failed: they match best {degrees:.0f} degrees apart."
+    if problem := alignment_problem(cbct, ct):
+        return problem
+    # On the corrected scan, because a real one's bright rim makes a patient look unlike themselves.
+    corrected = run_correction(cbct.lattice.image(cbct.hu), _model(DEFAULT_MODEL), CorrectionOptions(device="cpu"))
+    problem = check_identity(Scan.of(corrected.image), ct)
+    return problem and f"Its planning CT does not fit: {problem}."
+
+
+def alignment_problem(cbct: Scan, ct: Scan) -> str:
+    problem = check_alignment(cbct, ct).problem
+    return problem and f"The registration failed: {problem}."
