@@ -7,9 +7,12 @@ from cbct_correction.options import DEVICES, NETWORKS, Options, option
 
 @dataclass(frozen=True)
 class PretrainOptions(Options):
-    steps: int = option(14_600, "Number of updates.", limits=(1, 10_000_000))
-    batch_size: int = option(4, "Slabs in each update.", limits=(1, 256))
-    seed: int = option(0, "Seed of the starting weights and of the simulation.", limits=(0, 2**32 - 1))
+    """What is None comes from the run being resumed, or is what made the bundled model."""
+
+    network: str | None = option(None, "The network to train. (default: shading)", choices=NETWORKS)
+    steps: int | None = option(None, "Number of updates.", limits=(1, 10_000_000))
+    batch_size: int | None = option(None, "Slabs in each update.", limits=(1, 256))
+    seed: int | None = option(None, "Seed of the starting weights and of the simulation.", limits=(0, 2**32 - 1))
     workers: int = option(1, "Processes that simulate beside the training one.", limits=(0, 64))
     device: str = option("auto", "Where the network trains.", choices=DEVICES)
 

@@ -18,6 +18,10 @@ def has_fast_bfloat16(device: str) -> bool:
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())  # older torch cannot tell
 
 
+def bfloat16_where_fast(device: str) -> torch.autocast:
+    return torch.autocast(device, torch.bfloat16, enabled=has_fast_bfloat16(device))
+
+
 class Precision:
     """Of a redrawing network: on CUDA float16 with loss scaling, as bfloat16 would round a scan to several HU."""
 

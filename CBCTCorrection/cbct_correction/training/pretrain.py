@@ -1,54 +1,112 @@
-"""Makes the default model from planning CTs alone, by simulating a new cone-beam scan for every step."""
+"""Makes the bundled models from planning CTs alone, by simulating new cone-beam scans for every step."""
 
 from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from cbct_correction.errors import CBCTError
 from cbct_correction.models.card import ModelCard
 from cbct_correction.models.catalog import SUFFIX
-from cbct_correction.models.model import save_model
-from cbct_correction.networks.base import WINDOW_HU
+from cbct_correction.models.model import ARCHITECTURES, Model, save_model
+from cbct_correction.networks.base import WINDOW_HU, Network, Redrawing
 from cbct_correction.networks.shading import ShadingNet
+from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.training import PretrainOptions
 from cbct_correction.progress import Progress, silent
+from cbct_correction.training.checkpoint import read_state
 from cbct_correction.training.ct_library import list_subjects
-from cbct_correction.training.loop import check_run, train_loop
+from cbct_correction.training.files import CHECKPOINT
+from cbct_correction.training.loop import Recipe, check_run, train_loop
 from cbct_correction.training.precision import has_fast_bfloat16, training_device
-from cbct_correction.training.shading_recipe import ShadingRecipe
+from cbct_correction.training.redrawing_recipe import RedrawingRecipe
+from cbct_correction.training.shading_recipe import LEARNING_RATE, ShadingRecipe
 from cbct_correction.training.simulated_slabs import DEPTH, VOXEL_MM, SimulatedSlabs
 
 WIDTHS = (32, 64, 96, 128)
-_LEAVE_ALONE_HU = (15.0, 30.0)
+_CONTINUING = 2 / 3
+"""The share of the learning rate with which trained weights go on."""
 
 
-def pretrain(cts: Path, run: Path, options: PretrainOptions, progress: Progress = silent) -> Path:
+@dataclass(frozen=True)
+class _Course:
+    card: ModelCard
+    steps: int
+    batch_size: int
+    depth: int
+    reuse: int
+    learning_rate: float
+
+
+def _card(name: str, description: str, settings: dict[str, Any], depth: int, **more: Any) -> ModelCard:
+    return ModelCard(name, description, name, settings, VOXEL_MM, WINDOW_HU, (depth, 0, 0), **more)
+
+
+_SHADING = _card(
+    "shading",
+    "Removes shading with a smooth gain field, and keeps the scan's own detail.",
+    {"widths": WIDTHS, "refine": True},
+    2 * DEPTH,
+    leave_alone_hu=(15.0, 30.0),
+)
+_UNET = _card(
+    "unet",
+    "The U-Net of Rossi et al. at its published width, on 4 mm pixels so that a CPU can train it. It redraws the scan.",
+    {"filters": 16, "blocks": 4},
+    1,
+)
+_GAN = _card(
+    "res-cycle-gan",
+    "The generator of Harms et al., 12 filters wide and on 4 mm pixels so that a CPU can train it. It redraws the scan.",
+    {"filters": 12},
+    5,
+)
+_COURSES = {
+    "shading": _Course(_SHADING, steps=18_000, batch_size=4, depth=DEPTH, reuse=2, learning_rate=LEARNING_RATE),
+    "unet": _Course(_UNET, steps=7000, batch_size=12, depth=1, reuse=10, learning_rate=2e-3),
+    "res-cycle-gan": _Course(_GAN, steps=5000, batch_size=4, depth=5, reuse=3, learning_rate=1e-3),
+}
+
+
+def pretrain(
+    cts: Path, run: Path, options: PretrainOptions, progress: Progress = silent, start: Model | None = None
+) -> Path:
     """Trains on the `train` split of `cts`, resuming `run` if it was interrupted. Returns the model file."""
     subjects = list_subjects(cts, "train")
-    # Counts only: file names could identify patients.
-    settings = {name: getattr(options, name) for name in ("steps", "batch_size", "seed")}
-    settings["subjects"] = dict(Counter(subject.site for subject in subjects))
+    earlier = read_state(run / CHECKPOINT)["settings"] if (run / CHECKPOINT).is_file() else {}
+    name = options.network or (start.card.architecture if start else earlier.get("network", DEFAULT_MODEL))
+    course = _COURSES[name]
+    if start and (start.card.architecture, start.card.spacing_mm) != (name, VOXEL_MM):
+        raise CBCTError(f"Only a {name} model of 4 x 4 x 6 mm voxels can be trained on here, not {start.card.name!r}.")
+    defaults = {"steps": course.steps, "batch_size": course.batch_size, "seed": 0}
+    settings = {key: options.given().get(key, earlier.get(key, value)) for key, value in defaults.items()}
+    settings["subjects"] = dict(Counter(subject.site for subject in subjects))  # File names could identify patients.
+    settings |= {"network": None if name == DEFAULT_MODEL else name, "from": start.sha256 if start else None}
     check_run(run, settings)
-    device = training_device(options.device)
+    settings = {key: value for key, value in settings.items() if value is not None}
 
     progress(0, "Reading the CTs")
-    torch.manual_seed(options.seed)
-    network = ShadingNet(WIDTHS)
-    batches = SimulatedSlabs(subjects, options.batch_size, network.multiple[-1], options.seed)
-    recipe = ShadingRecipe(network, device, mixed_precision=has_fast_bfloat16(device))
-    train_loop(recipe, batches, options.steps, run, settings, options.workers, progress=progress)
-
-    card = ModelCard(
-        name="shading",
-        description="Removes shading with a smooth gain field, and keeps the scan's own detail.",
-        architecture="shading",
-        settings={"widths": WIDTHS, "refine": True},
-        spacing_mm=VOXEL_MM,
-        window_hu=WINDOW_HU,
-        patch_size=(2 * DEPTH, 0, 0),
-        leave_alone_hu=_LEAVE_ALONE_HU,
-        training={"data": "cone-beam scans simulated from CTs and generated phantoms", **settings},
+    torch.manual_seed(settings["seed"])
+    card = replace(course.card, settings=start.card.settings) if start else course.card
+    network = ARCHITECTURES[name](**{key: value for key, value in card.settings.items() if key != "refine"})
+    if start:
+        network.load_state_dict(start.network.state_dict())
+    batches = SimulatedSlabs(
+        subjects, settings["batch_size"], network.multiple[-1], settings["seed"], course.depth, course.reuse
     )
+    recipe = _recipe(network, training_device(options.device), course.learning_rate * (_CONTINUING if start else 1))
+    train_loop(recipe, batches, settings["steps"], run, settings, options.workers, progress=progress)
+
+    training = {"data": "cone-beam scans simulated from CTs and generated phantoms", **settings}
     path = run / f"model{SUFFIX}"
-    save_model(card, network, path)
+    save_model(replace(card, training=training | ({"earlier": start.card.training} if start else {})), network, path)
     return path
+
+
+def _recipe(network: Network, device: str, learning_rate: float) -> Recipe:
+    if isinstance(network, ShadingNet):
+        return ShadingRecipe(network, device, has_fast_bfloat16(device), learning_rate)
+    assert isinstance(network, Redrawing)
+    return RedrawingRecipe(network, device, learning_rate)

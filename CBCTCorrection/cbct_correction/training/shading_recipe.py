@@ -6,10 +6,9 @@ from torch.nn import functional
 
 from cbct_correction.networks.shading import ShadingNet, smooth
 from cbct_correction.training import team
-from cbct_correction.training.muon import Muon
+from cbct_correction.training.annealing import Annealing
 
 LEARNING_RATE = 1.2e-3
-_WARM_UP, _COOL_DOWN = 0.01, 0.8
 _AIR_WEIGHT, _LESION_WEIGHT = 0.15, 5.0
 _GOOD_SCAN_WEIGHT = 0.5
 _UNEVENNESS_WEIGHT, _CURVATURE_WEIGHT = 1.0, 0.15
@@ -20,35 +19,20 @@ class ShadingRecipe:
         self, network: ShadingNet, device: str, mixed_precision: bool, learning_rate: float = LEARNING_RATE
     ) -> None:
         self.network = network.to(device).channels_last()
-        self._device, self._mixed_precision = device, mixed_precision
-        self._learning_rate, self._forward = learning_rate, team.shared(network)
-        matrices: list[Tensor] = []
-        rest: list[Tensor] = []
-        for name, weight in network.named_parameters():
-            (matrices if weight.ndim > 1 and not name.startswith(("stem", "head")) else rest).append(weight)
-        self.optimizers: list[torch.optim.Optimizer] = [
-            Muon(matrices, learning_rate, weight_decay=0.05),
-            torch.optim.Adam(rest, learning_rate, betas=(0.9, 0.98)),
-        ]
+        self._device, self._forward = device, team.shared(network)
+        self._mixed = torch.autocast(device, torch.bfloat16, enabled=mixed_precision)
+        self._annealing = Annealing(network, learning_rate, self._mixed)
+        self.optimizers = self._annealing.optimizers
 
     def step(self, batch: dict[str, Tensor], done: float) -> dict[str, float]:
         scan, target = (batch[name].to(self._device) for name in ("scan", "target"))
         # Simulation knows its lesions, and real pairs have a mask of where they agree.
         lesions = batch["lesions"].to(self._device) if "lesions" in batch else torch.zeros_like(scan)
         mask = batch["mask"].to(self._device) if "mask" in batch else torch.ones_like(scan)
-        mixed = torch.autocast(self._device, torch.bfloat16, enabled=self._mixed_precision)
-        with mixed:
+        with self._mixed:
             fields = self._forward(scan)
         losses = _losses(scan, fields, torch.where(mask > 0, target, scan), lesions, mask)
-        self.network.zero_grad()
-        torch.stack(list(losses.values())).sum().backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.5)
-
-        rate = self._learning_rate * min(0.02 + done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
-        for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = rate
-            with mixed:
-                optimizer.step()
+        self._annealing.descend(torch.stack(list(losses.values())).sum(), done)
         return {name: loss.item() for name, loss in losses.items()}
 
 

@@ -17,6 +17,7 @@ from cbct_correction.training.ct_library import Anatomy, Subject
 VOXEL_MM = (6.0, projector.PIXEL_MM, projector.PIXEL_MM)
 DEPTH = 8
 
+_DIAMETERS_MM = ((170, 290), (310, 500))
 _CYLINDERS, _TORSOS = 0.07, 0.015
 _CLEAN = 0.13
 _GOOD_ENOUGH = {"patient": 0.012, "cylinder": 0.05}
@@ -24,23 +25,44 @@ _GOOD_ENOUGH = {"patient": 0.012, "cylinder": 0.05}
 
 
 class SimulatedSlabs(Dataset[dict[str, Tensor]]):
-    """Item `step` is a whole batch of [batch, 1, z, y, x] tensors, and depends only on the seed and the step."""
+    """Item `step` is a whole batch of [batch, 1, depth, y, x] tensors, and depends only on the seed and the step.
 
-    def __init__(self, subjects: list[Subject], batch_size: int, multiple: int, seed: int) -> None:
+    A slab serves in `reuse` batches, cut and mirrored differently, which leaves more of a small CPU for learning.
+    """
+
+    def __init__(
+        self, subjects: list[Subject], batch_size: int, multiple: int, seed: int, depth: int = DEPTH, reuse: int = 1
+    ) -> None:
         self._anatomies = [Anatomy(subject.path, VOXEL_MM) for subject in subjects]
         per_site = Counter(subject.site for subject in subjects)
         # Sites count equally, unless they have very few subjects.
         shares = np.array([min(1, 3 / per_site[subject.site]) for subject in subjects])
         self._shares = shares / shares.sum()
-        self._batch_size, self._multiple, self._seed = batch_size, multiple, seed
+        self._batch_size, self._multiple, self._seed, self._depth, self._reuse = (
+            batch_size,
+            multiple,
+            seed,
+            depth,
+            reuse,
+        )
+        self._recent: list[dict[int, Tensor]] = [{} for _ in _DIAMETERS_MM]
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
+        turn, width = divmod(step, len(_DIAMETERS_MM))  # one kind of field a batch, so that little of it is padding
+        first, kept = turn * self._batch_size // self._reuse, self._recent[width]
+        numbers = range(first, first + self._batch_size)
+        self._recent[width] = {n: kept[n] if n in kept else self._numbered(width, n) for n in numbers}
         rng = np.random.default_rng([self._seed, step])
-        narrow = rng.random() < 0.55  # one kind of field a batch, so that little of it is padding
-        diameters = rng.uniform(*((170, 290) if narrow else (310, 500)), self._batch_size)
-        slabs = [self._slab(Field.random(rng, diameter), rng) for diameter in diameters]
-        batch = _cropped(slabs, self._multiple, rng)
-        return dict(zip(("scan", "target", "lesions"), batch.split(1, 1), strict=True))
+        slabs = [
+            slab.narrow(1, int(rng.integers(DEPTH - self._depth + 1)), self._depth).flip([3] * int(rng.integers(2)))
+            for slab in self._recent[width].values()
+        ]
+        scan, target, lesions = _cropped(slabs, self._multiple, rng).split(1, 1)
+        return {"scan": scan, "target": target, "lesions": lesions, "seed": torch.tensor(rng.integers(2**62))}
+
+    def _numbered(self, width: int, number: int) -> Tensor:
+        rng = np.random.default_rng([self._seed, number, width + 1])
+        return self._slab(Field.random(rng, rng.uniform(*_DIAMETERS_MM[width])), rng)
 
     def _slab(self, field: Field, rng: np.random.Generator) -> Tensor:
         slab_mm = DEPTH * VOXEL_MM[0]
