@@ -24,8 +24,17 @@ class Network(nn.Module):
     overlap: tuple[float, ...] = (0.75, 0.75, 0.75)
     """The share by which patches overlap unless the user chooses."""
 
+    @classmethod
+    def render(cls, density: Tensor, fields: Tensor) -> Tensor:
+        return cls.render_factors(density, cls.factors(fields))
+
     @staticmethod
-    def render(density: Tensor, fields: Tensor) -> Tensor:
+    def factors(fields: Tensor) -> Tensor:
+        """The part of rendering that needs no scan, and so can be done before the fields are enlarged."""
+        return fields
+
+    @staticmethod
+    def render_factors(density: Tensor, factors: Tensor) -> Tensor:
         raise NotImplementedError
 
     @staticmethod
@@ -48,12 +57,12 @@ class Redrawing(Network):
         return torch.cat([self.draw(density) - density, density], 1)
 
     @staticmethod
-    def render(density: Tensor, fields: Tensor) -> Tensor:
+    def render_factors(density: Tensor, factors: Tensor) -> Tensor:
         """On the network's own grid this is the drawing, except that air stays air and padding stays zero.
 
         Finer voxels share the change by their density, which keeps the scan's detail and puts no halo round the skin.
         """
-        change, seen = fields.split(1, 1)
+        change, seen = factors.split(1, 1)
         drawn = torch.addcmul(density, change, (density.clamp(max=CEILING) + _SHARE_FLOOR) / (seen + _SHARE_FLOOR))
         highest = (4 * density).clamp_(max=_BRIGHTEST_AIR) + 8 * (density - _AIR).clamp_(min=0)
         return torch.minimum(drawn, highest).clamp_(min=0)

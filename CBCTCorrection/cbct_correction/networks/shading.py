@@ -1,4 +1,4 @@
-"""The default network. It draws no image: it predicts two smooth fields that rescale the scan's own voxels."""
+"""The default network. It draws no image: it predicts smooth fields that rescale the scan's own voxels."""
 
 from itertools import pairwise
 
@@ -10,10 +10,12 @@ from cbct_correction.networks.base import CEILING, Network
 
 _LUNG, _SOFT = 0.25, 0.75
 """The second field bends the tone curve most at the first density, and not at all above the second."""
+_BONE = 1.3
+"""The third field steepens it above this density, which a lesion in soft tissue hardly reaches."""
 
 
 class ShadingNet(Network):
-    """A residual U-Net from density [batch, 1, z, y, x] to the fields [batch, 2, z, y, x] of `render`.
+    """A residual U-Net from density [batch, 1, z, y, x] to the fields [batch, field, z, y, x] of `render`.
 
     Its 3D filters are split into one in plane and one across slices. Its main path is not normalised, because
     the absolute level is how it tells a good scan from a bad one.
@@ -21,7 +23,7 @@ class ShadingNet(Network):
 
     overlap = (0.5, 0.5, 0.5)
 
-    def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128), refine: bool = False) -> None:
+    def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128), refine: bool = False, bone: bool = False) -> None:
         super().__init__()
         self._refine = refine
         self.multiple = (1, 2 ** len(widths), 2 ** len(widths))
@@ -37,7 +39,7 @@ class ShadingNet(Network):
         )
         self.up = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(widths))
         self.decode = nn.ModuleList(_Block(width) for width in widths[:-1])
-        self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
+        self.head = nn.Conv2d(widths[0], 4 * (2 + bone), 3, padding=1)
         with torch.no_grad():
             self.context.get_parameter("3.weight").mul_(0.1)
             for name, layer in self.named_modules():
@@ -84,15 +86,21 @@ class ShadingNet(Network):
         return fields.unflatten(0, (batch, depth)).transpose(1, 2)
 
     @staticmethod
-    def render(density: Tensor, fields: Tensor) -> Tensor:
-        """Applies the fields, at any resolution.
+    def factors(fields: Tensor) -> Tensor:
+        bends = fields[:, 1:].mul(2).tanh()
+        return torch.cat([fields[:, :1].exp(), bends[:, :1], 0.6 * bends[:, 1:]], 1)
 
-        The first is the logarithm of a gain. The second moves lung and air, which scatter fills in and no gain
-        can restore. The result rises with the input and leaves zero at zero, so it cannot hold new structure.
+    @staticmethod
+    def render_factors(density: Tensor, factors: Tensor) -> Tensor:
+        """The first factor is a gain. The others move lung and bone, whose contrast no gain can restore.
+
+        The result rises with the input and leaves zero at zero, so it cannot hold new structure.
         """
-        scaled = density * fields[:, :1].exp()
-        low = torch.minimum(scaled, (_SOFT - scaled) * (_LUNG / (_SOFT - _LUNG))).clamp_(min=0)
-        return torch.addcmul(scaled, low, fields[:, 1:].mul(2).tanh())
+        gain, lung, *bone = factors.split(1, 1)
+        scaled, slope = density * gain, _LUNG / (_SOFT - _LUNG)
+        low = torch.minimum(scaled, torch.rsub(scaled, _SOFT * slope, alpha=slope)).relu_()
+        bent = torch.addcmul(scaled, low, lung)
+        return bent.addcmul_((scaled - _BONE).relu_(), *bone) if bone else bent
 
 
 class _Block(nn.Module):

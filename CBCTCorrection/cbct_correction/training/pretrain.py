@@ -47,7 +47,7 @@ def _card(name: str, description: str, settings: dict[str, Any], depth: int, **m
 _SHADING = _card(
     "shading",
     "Removes shading with a smooth gain field, and keeps the scan's own detail.",
-    {"widths": WIDTHS, "refine": True},
+    {"widths": WIDTHS, "refine": True, "bone": True},
     2 * DEPTH,
     leave_alone_hu=(15.0, 30.0),
 )
@@ -59,12 +59,12 @@ _UNET = _card(
 )
 _GAN = _card(
     "res-cycle-gan",
-    "The generator of Harms et al., 12 filters wide and on 4 mm pixels so that a CPU can train it. It redraws the scan.",
+    "The generator of Harms et al., with 12 filters and 4 mm pixels so that a CPU can train it. It redraws the scan.",
     {"filters": 12},
     5,
 )
 _COURSES = {
-    "shading": _Course(_SHADING, steps=18_000, batch_size=4, depth=DEPTH, reuse=2, learning_rate=LEARNING_RATE),
+    "shading": _Course(_SHADING, steps=16_000, batch_size=4, depth=DEPTH, reuse=2, learning_rate=LEARNING_RATE),
     "unet": _Course(_UNET, steps=7000, batch_size=12, depth=1, reuse=10, learning_rate=2e-3),
     "res-cycle-gan": _Course(_GAN, steps=5000, batch_size=4, depth=5, reuse=3, learning_rate=1e-3),
 }

@@ -87,6 +87,8 @@ class SimulatedSlabs(Dataset[dict[str, Tensor]]):
             mild = rng.random() < (0.55 if kind == "cylinder" else 0.17)
             severity = rng.uniform(0.05, 0.5) if mild else rng.uniform(0.55, 1.2)
             scan = random_shading(density, grid, field, rng).scaled(severity).apply(density).clamp_(min=0)
+            if rng.random() < 0.35:  # glare, which takes more contrast from thin bone than coarse projections can
+                scan = torch.lerp(scan, blur(scan, int(rng.integers(2, 9))), severity * rng.uniform(0, 0.18))
             body = (density > 0.5) * in_view
             if ((scan - density).abs() * body).sum() < _GOOD_ENOUGH[kind] * body.sum():
                 density = scan
