@@ -1,7 +1,6 @@
 """From the values that a file stores to Hounsfield units."""
 
 import numpy as np
-from scipy import ndimage
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.units import AIR_HU
@@ -11,11 +10,12 @@ _FAINTEST_BODY_HU = -700
 _DARKEST_AIR_HU = -1300
 
 
-def as_hounsfield(stored: np.ndarray) -> tuple[np.ndarray, bool]:
-    """A float32 copy of axial slices in HU, with every kind of padding as air. Also tells if they were HU + 1000."""
-    with np.errstate(over="ignore"):
-        hu = np.array(stored, dtype=np.float32, order="C")
-    lowest, highest = float(np.fmin.reduce(hu, axis=None)), float(np.fmax.reduce(hu, axis=None))
+def as_hounsfield(stored: np.ndarray, out: np.ndarray | None = None) -> tuple[np.ndarray, bool]:
+    """Axial slices in HU, with every kind of padding as air. Also tells if they were HU + 1000.
+
+    The result is float32, unless `out` is there to take it.
+    """
+    lowest, highest = float(np.fmin.reduce(stored, axis=None)), float(np.fmax.reduce(stored, axis=None))
     if not highest > lowest:
         raise CBCTError("The image is empty: all its voxels have the same value.")
     shifted = lowest >= 0
@@ -24,10 +24,13 @@ def as_hounsfield(stored: np.ndarray) -> tuple[np.ndarray, bool]:
             f"The image's values ({lowest:g} to {highest:g}) are not Hounsfield units: "
             "air must be near -1000 and water near 0, or air at 0 with no negative values."
         )
-    for plane in hu:
-        if shifted:
-            plane += AIR_HU
-        np.minimum(np.fmax(plane, AIR_HU, out=plane), _HIGHEST_HU, out=plane)  # fmax also replaces NaN
+    hu = np.empty(stored.shape, np.float32) if out is None else out
+    air, ceiling = (
+        np.full(stored.shape[1:], value, np.int16) for value in (AIR_HU, _HIGHEST_HU)
+    )  # Scalars are slower.
+    for source, plane in zip(stored, hu, strict=True):
+        floored = np.fmax(source + air if shifted else source, air)  # fmax also replaces NaN
+        np.minimum(floored, ceiling, out=plane, casting="unsafe")
         _clear_padding(plane)
     _check_for_body(hu)
     return hu, shifted
@@ -55,6 +58,8 @@ def _clear_padding(plane: np.ndarray) -> None:
     corners = ([0, 0, -1, -1], [0, -1, 0, -1])
     value = plane[0, 0]
     if value != AIR_HU and (plane[corners] == value).all():
+        from scipy import ndimage  # Most scans never get here, and are spared its slow import.
+
         regions, _ = ndimage.label(plane == value)
         plane[np.isin(regions, regions[corners], kind="table")] = AIR_HU
 

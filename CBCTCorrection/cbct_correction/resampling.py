@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 class CoarseGrid:
@@ -30,17 +31,36 @@ class CoarseGrid:
             cells = torch.arange(count)[:, None]
             shared = torch.minimum(centres + step / 2, cells + 0.5) - torch.maximum(centres - step / 2, cells - 0.5)
             self._average.append(shared.clamp_(min=0))
-            self._interpolate.append((1 - (centres.clamp(0, count - 1) - cells).abs()).clamp_(min=0).T)
+            self._interpolate.append((1 - (centres.clamp(0, count - 1) - cells).abs()).clamp_(min=0))
+        self.shape = tuple(len(matrix) for matrix in self._average)
 
-    def shrink_in_plane(self, slices: Tensor) -> Tensor:
-        """Averages [z, y, x] over the coarse pixels."""
-        return self._average[1] @ (slices @ self._average[2].T)
+    def averaging(self, axis: int, voxels: slice) -> tuple[slice, Tensor]:
+        """The cells that some of the scan's voxels fall in, and the matrix that averages into them."""
+        return _banded(self._average[axis][:, voxels])
+
+    def shrink_in_plane(self, slices: Tensor, rows: slice = slice(None)) -> Tensor:
+        """Averages [z, y, x] over the coarse pixels. Given only some `rows`, it returns their share."""
+        cells, y = self.averaging(1, rows)
+        return functional.pad(y @ slices @ self._average[2].T, (0, 0, cells.start, self.shape[1] - cells.stop))
 
     def shrink_along_z(self, slices: Tensor) -> Tensor:
         return torch.tensordot(self._average[0], slices, 1)
 
+    def enlarge_in_plane(self, fields: Tensor, rows: slice = slice(None)) -> Tensor:
+        """Interpolates [channel, z, y, x] linearly to some of the scan's rows."""
+        cells, y = _banded(self._interpolate[1][:, rows])
+        return y.T @ (fields[:, :, cells] @ self._interpolate[2])
+
+    def enlarge_along_z(self, planes: Tensor, slices: slice) -> Tensor:
+        cells, z = _banded(self._interpolate[0][:, slices])
+        return (z.T @ planes[:, cells].flatten(2)).unflatten(2, planes.shape[2:])
+
     def enlarge(self, fields: Tensor, slices: slice) -> Tensor:
-        """Interpolates [channel, z, y, x] linearly to some of the scan's slices."""
-        z, y, x = self._interpolate
-        used = z[slices].any(0)
-        return y @ torch.einsum("kz,czyx->ckyx", z[slices][:, used], fields[:, used]) @ x.T
+        return self.enlarge_along_z(self.enlarge_in_plane(fields), slices)
+
+
+def _banded(matrix: Tensor) -> tuple[slice, Tensor]:
+    """Leaves out the rows of zeros at both ends, which are most of a part of a resampling matrix."""
+    used = matrix.numpy().any(1).nonzero()[0]
+    cells = slice(int(used[0]), int(used[-1]) + 1)
+    return cells, matrix[cells]

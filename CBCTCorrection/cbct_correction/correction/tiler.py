@@ -36,7 +36,7 @@ def predict_tiled(
 
     weight = patch_weights(patch_size, blend).to(volume.device)
     total, total_weight = None, torch.zeros_like(volume)
-    batch_size, done = max(1, _BATCH_VOXELS[volume.device.type] // weight.numel()), 0
+    batch_size, done = max(2, _BATCH_VOXELS[volume.device.type] // weight.numel()), 0
     while batch := windows[done : done + batch_size]:
         try:
             predictions = network(torch.stack([volume[window] for window in batch])[:, None])

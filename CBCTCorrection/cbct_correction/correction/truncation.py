@@ -2,13 +2,13 @@
 
 The field's edge is the grid's border, or a circle with nothing outside it. The body is cut where thick tissue
 runs along that edge in neighbouring slices, unless the stretch is a couch or a phantom's own round surface.
+It does without scipy, whose import would take a tenth of the time of `correct`.
 """
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
 
 TRUNCATION_NOTE = (
     "The field of view cuts the body. Tissue outside it is missing, so a dose calculated on this scan would be wrong."
@@ -115,10 +115,10 @@ def _enclosing_circles(
 
 def _rays(pair: _Pair, pixel_mm: np.ndarray, edge: np.ndarray, inward: np.ndarray, depths_mm: np.ndarray) -> np.ndarray:
     """HU under each point of `edge`, as [slice, depth, point]."""
-    indices = np.moveaxis((edge + depths_mm[:, None, None] * inward) / pixel_mm, -1, 0)
-    return np.array(
-        [ndimage.map_coordinates(image, indices, order=0, mode="grid-constant", cval=-1000) for image in pair]
-    )
+    indices = np.floor((edge + depths_mm[:, None, None] * inward) / pixel_mm + 0.5).astype(int)
+    nearest = indices.clip(0, np.array(pair[0].shape) - 1)
+    values = np.array([image[nearest[..., 0], nearest[..., 1]] for image in pair], np.float32)
+    return np.where((nearest == indices).all(-1), values, -1000)
 
 
 def _contacts(
@@ -132,8 +132,8 @@ def _contacts(
     if inward.ndim == 2:  # A closed edge: start outside a stretch, so that none is split.
         order = np.roll(order, -both.argmin())
     found = []
-    for (span,) in ndimage.find_objects(ndimage.label(both[order])[0]):
-        stretch = order[span]
+    for start, end in np.flatnonzero(np.diff(both[order], prepend=False, append=False)).reshape(-1, 2):
+        stretch = order[start:end]
         unchanging = not either[(stretch[[0, -1]] + [-1, 1]) % len(edge)].any()
         is_couch = unchanging and np.ptp(edge[stretch, 0]) < _MAX_COUCH_MM
         if len(stretch) * _STEP_MM >= _MIN_CONTACT_MM and not is_couch:
@@ -170,5 +170,10 @@ def _is_anatomy(rim: np.ndarray) -> bool:
     change = rim[0] - rim[1]
     noise = np.median(abs(change[0] - change[-1]))
     along = change.mean(axis=0)
-    structure = (ndimage.gaussian_filter1d(along, 2) - ndimage.gaussian_filter1d(along, 15)).std()
+    structure = (_smoothed(along, 2) - _smoothed(along, 15)).std()
     return bool(structure > max(_MIN_CHANGE_HU, 0.6 * noise))
+
+
+def _smoothed(values: np.ndarray, sigma: int) -> np.ndarray:
+    kernel = np.exp(-0.5 * (np.arange(-4 * sigma, 4 * sigma + 1) / sigma) ** 2)
+    return np.convolve(np.pad(values, 4 * sigma, "symmetric"), kernel / kernel.sum(), "valid")

@@ -2,8 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,26 +10,23 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
+from cbct_correction.correction.axial import AxialScan
 from cbct_correction.correction.device import Outcome, run_on_best_device
-from cbct_correction.correction.intensity import keep_metal
+from cbct_correction.correction.full_resolution import apply_fields, shrink
 from cbct_correction.correction.tiler import predict_tiled
-from cbct_correction.correction.truncation import TRUNCATION_NOTE, body_is_cut
+from cbct_correction.correction.truncation import TRUNCATION_NOTE
 from cbct_correction.errors import CBCTError, CBCTWarning
-from cbct_correction.hounsfield import as_hounsfield
-from cbct_correction.io.checks import check_image
 from cbct_correction.models.model import Model, load_model
-from cbct_correction.networks.res_cycle_gan import HARMS_OVERLAP, Generator
+from cbct_correction.networks.base import Network
+from cbct_correction.networks.res_cycle_gan import HARMS_OVERLAP, HARMS_PATCH, Generator
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.provenance import Record, checksum, is_corrected
 from cbct_correction.resampling import CoarseGrid
-from cbct_correction.units import AIR_HU, to_density, to_hu
+from cbct_correction.units import AIR_HU, to_hu
 
 LEFT_ALONE_NOTE = "The model found no shading beyond its own uncertainty, so the values were left as they were."
-
-_CHUNK_VOXELS = 1 << 18
-"""Full-resolution work goes a few slices at a time, which keeps it in the cache and memory flat."""
 
 
 @dataclass(frozen=True)
@@ -80,74 +76,54 @@ def warn_of(result: Correction) -> None:
 
 
 def run_correction(
-    image: sitk.Image, model: Model, options: CorrectionOptions, progress: Progress = silent
+    image: sitk.Image | AxialScan, model: Model, options: CorrectionOptions, progress: Progress = silent
 ) -> Correction:
-    check_image(image)
+    """An `AxialScan` is corrected in place."""
     progress(0, "Preparing the scan")
-    axial = sitk.DICOMOrient(image, "LPS")
-    spacing_mm = axial.GetSpacing()[::-1]
-    hu, shifted = as_hounsfield(sitk.GetArrayViewFromImage(axial))
-    del axial
-    truncated = body_is_cut(hu, spacing_mm)
-    scan_checksum = checksum(hu)
-
+    scan = image if isinstance(image, AxialScan) else AxialScan(image)
     with torch.inference_mode():
-        scanned = torch.from_numpy(hu)[_occupied_box(hu)]
-        grid = CoarseGrid(
-            scanned.shape, spacing_mm, model.card.spacing_mm, model.network.multiple, model.card.patch_size[1:]
-        )
-        coarse = shrink(scanned, grid, model.card.window_hu)
-        outcome = _predict(coarse, model, options, part_of(progress, 0.2, 0.75))
+        hu, card = torch.from_numpy(scan.hu)[scan.occupied], model.card
+        if options.tiling == "harms":
+            card = replace(card, patch_size=_harms_patch(model, options))
+        grid = CoarseGrid(hu.shape, scan.spacing_mm, card.spacing_mm, model.network.multiple, card.patch_size[1:])
+        coarse = shrink(hu, grid, card.window_hu)
+        outcome = _predict(coarse, model.network, card.patch_in(coarse.shape), options, part_of(progress, 0.2, 0.75))
         strength = _strength(coarse, outcome.value, model)
         if strength:
             progress(0.75, "Applying the correction")
-            _apply(scanned, model.network.weakened(outcome.value, strength), grid, model)
+            apply_fields(hu, model.network.weakened(outcome.value, strength), grid, model.network)
 
-    whole_hu = np.rint(hu, out=hu).astype(np.int16)
-    corrected = _stored_like(image, whole_hu)
-    record = Record(model.card.name, model.sha256, truncated, scan_checksum, checksum(whole_hu))
+    corrected = scan.as_stored()
+    record = Record(model.card.name, model.sha256, scan.truncated, scan.checksum, checksum(scan.hu))
     record.store_on(corrected)
     notes = {
-        TRUNCATION_NOTE: truncated,
-        "The scan has no negative values, so it was read as HU + 1000.": shifted,
-        "The scan had already been corrected.": is_corrected(image),
+        TRUNCATION_NOTE: scan.truncated,
+        "The scan has no negative values, so it was read as HU + 1000.": scan.shifted,
+        "The scan had already been corrected.": is_corrected(scan.original),
         LEFT_ALONE_NOTE: not strength,
         f"The GPU could not be used ({outcome.fallback_reason}), so the CPU did the work.": outcome.fallback_reason,
     }
     applying = [note for note, applies in notes.items() if applies]
-    return Correction(corrected, truncated, -AIR_HU * shifted, outcome.device, applying, record)
+    return Correction(corrected, scan.truncated, -AIR_HU * scan.shifted, outcome.device, applying, record)
 
 
-def shrink(hu: Tensor, grid: CoarseGrid, window_hu: tuple[float, ...]) -> Tensor:
-    """The density that a network sees."""
-    seen = (to_density(hu[chunk].clamp(*window_hu)) for chunk in _chunks(hu))
-    return grid.shrink_along_z(torch.cat([grid.shrink_in_plane(density) for density in seen]))
+def _harms_patch(model: Model, options: CorrectionOptions) -> tuple[int, ...]:
+    if options.overlap is not None or not isinstance(model.network, Generator):
+        raise CBCTError("tiling harms is for res-cycle-gan models, and sets the overlap itself.")
+    return tuple(own or published for own, published in zip(model.card.patch_size, HARMS_PATCH, strict=True))
 
 
-def _occupied_box(hu: np.ndarray) -> tuple[slice, ...]:
-    """Everything that is not air. Working inside it makes the result independent of any blank margin."""
-    plane = hu.max(0)
-    occupied = (np.flatnonzero(peaks > AIR_HU) for peaks in (hu.max((1, 2)), plane.max(1), plane.max(0)))
-    return tuple(slice(found[0], found[-1] + 1) for found in occupied)
-
-
-def _chunks(volume: Tensor) -> Iterator[slice]:
-    step = max(1, _CHUNK_VOXELS // volume[0].numel())
-    return (slice(start, start + step) for start in range(0, len(volume), step))
-
-
-def _predict(coarse: Tensor, model: Model, options: CorrectionOptions, progress: Progress) -> Outcome:
-    patch_size = model.card.patch_in(coarse.shape)
-    overlap, blend = model.network.overlap if options.overlap is None else options.overlap, options.blend
+def _predict(
+    coarse: Tensor, network: Network, patch_size: list[int], options: CorrectionOptions, progress: Progress
+) -> Outcome:
+    overlap, blend = network.overlap if options.overlap is None else options.overlap, options.blend
     if options.tiling == "harms":
-        if options.overlap is not None or not isinstance(model.network, Generator):
-            raise CBCTError("tiling harms is for res-cycle-gan models, and sets the overlap itself.")
         overlap, blend = HARMS_OVERLAP, "uniform"
 
     def work(device: str) -> Tensor:
-        network = model.network if device == "cpu" else copy.deepcopy(model.network).to(device)
+        placed = network if device == "cpu" else copy.deepcopy(network).to(device)
         with torch.autocast(device, enabled=device == "cuda"):
-            return predict_tiled(network, coarse.to(device), patch_size, overlap, blend, progress).cpu()
+            return predict_tiled(placed, coarse.to(device), patch_size, overlap, blend, progress).cpu()
 
     return run_on_best_device(work, options.device)
 
@@ -160,16 +136,3 @@ def _strength(coarse: Tensor, fields: Tensor, model: Model) -> float:
     body = torch.maximum(coarse, corrected) > 0.5
     change_hu = float(((to_hu(corrected) - to_hu(coarse)).abs() * body).sum() / body.sum().clamp(min=1))
     return float(np.interp(change_hu, model.card.leave_alone_hu, (0, 1)))
-
-
-def _apply(hu: Tensor, fields: Tensor, grid: CoarseGrid, model: Model) -> None:
-    for chunk in _chunks(hu):
-        density = model.network.render(to_density(hu[chunk])[None, None], grid.enlarge(fields, chunk)[None])
-        hu[chunk] = keep_metal(to_hu(density[0, 0]), hu[chunk])
-
-
-def _stored_like(image: sitk.Image, axial: np.ndarray) -> sitk.Image:
-    orientation = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection())
-    result = sitk.DICOMOrient(sitk.GetImageFromArray(axial), orientation)
-    result.CopyInformation(image)
-    return result

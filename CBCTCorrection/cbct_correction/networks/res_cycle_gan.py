@@ -5,9 +5,11 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from cbct_correction.networks.base import CEILING, Redrawing
 
+HARMS_PATCH = (5, 96, 96)
 HARMS_OVERLAP = (2 / 5, 78 / 96, 78 / 96)
 
 _RESIDUAL_BLOCKS = 9
@@ -19,21 +21,29 @@ _REACH = 0.8
 class Generator(Redrawing):
     """It learns the difference from its input, and starts by changing nothing.
 
-    It has no normalisation layers, which would hide a patch's absolute level.
+    Its main path has no normalisation, which would hide a patch's absolute level. `quick` is for training in minutes:
+    the difference is in proportion to the density, so the bottleneck need not carry the anatomy; the residual blocks
+    are normalised; and the first layer starts as thresholds of density.
     """
 
     multiple = (1, 4, 4)
     overlap = (0.4, 0.25, 0.25)
 
-    def __init__(self, filters: int = 16) -> None:
+    def __init__(self, filters: int = 16, quick: bool = False) -> None:
         super().__init__()
+        self._quick = quick
         steps = list(pairwise((filters, 2 * filters, 4 * filters)))
         self.stem = _activated(nn.Conv3d(1, filters, 3, padding=1))
         self.down = _activated(*(nn.Conv3d(fine, coarse, 3, _IN_PLANE, 1) for fine, coarse in steps))
-        self.blocks = nn.Sequential(*(_Residual(4 * filters) for _ in range(_RESIDUAL_BLOCKS)))
+        self.blocks = nn.Sequential(*(_Residual(4 * filters, quick) for _ in range(_RESIDUAL_BLOCKS)))
         # A kernel that the stride divides draws no chequerboard.
         self.up = _activated(*(nn.ConvTranspose3d(wide, fine, (3, 4, 4), _IN_PLANE, 1) for fine, wide in steps[::-1]))
         self.head = _zeroed(nn.Conv3d(filters, 1, 3, padding=1))
+        if quick:
+            with torch.no_grad():
+                slopes = 4 - 8 * (torch.arange(filters) % 2)
+                self.stem.get_parameter("0.weight").mul_(0.3)[:, 0, 1, 1, 1] += slopes
+                self.stem.get_parameter("0.bias").copy_(slopes * torch.linspace(0.6, -0.3, filters))
 
     def channels_last(self) -> Self:
         return self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
@@ -44,7 +54,9 @@ class Generator(Redrawing):
         x = self.up(self.blocks(self.down(self.stem(density - 1))))
         with torch.autocast(x.device.type, enabled=False):  # 16 bits would round the result by an HU or more
             scaled = (_REACH * (2 * density / CEILING - 1)).clamp(-0.99, 0.99)
-            return (torch.tanh(scaled.atanh() + self.head(x.float())) / _REACH + 1) * (CEILING / 2)
+            inverse = ((1 + scaled) / (1 - scaled)).log_() / 2  # torch's atanh is ten times slower
+            change = self.head(x.float()) * (density / 4 if self._quick else 1)
+            return (torch.tanh(inverse + change) / _REACH + 1) * (CEILING / 2)
 
 
 class Discriminator(nn.Module):
@@ -61,13 +73,15 @@ class Discriminator(nn.Module):
 
 
 class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, normalised: bool) -> None:
         super().__init__()
+        self._normalised = normalised
         self.first = _activated(nn.Conv3d(width, width, 3, padding=1))
         self.second = _zeroed(nn.Conv3d(width, width, 3, padding=1))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(self.first(x))
+        inner = functional.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1) if self._normalised else x
+        return x + self.second(self.first(inner))
 
 
 def _activated(*layers: nn.Conv3d | nn.ConvTranspose3d) -> nn.Sequential:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from cbct_correction.anatomy.lattice import Box, bounding_box
-from cbct_correction.correction.workflow import shrink
+from cbct_correction.correction.full_resolution import shrink
 from cbct_correction.errors import CBCTError, cause_of
 from cbct_correction.io.atomic import replacing
 from cbct_correction.progress import Progress
