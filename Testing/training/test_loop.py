@@ -25,7 +25,7 @@ class Miscalibrated:
 
 def train(run, steps=12, batches=None, settings=None, **options):
     torch.manual_seed(0)
-    recipe = ShadingRecipe(ShadingNet((16, 16)), "cpu", mixed_precision=False)
+    recipe = ShadingRecipe(ShadingNet((16, 16)), "cpu")
     train_loop(recipe, batches or Miscalibrated(), steps, run, settings or {"seed": 0}, checkpoint_every=4, **options)
     return recipe.network.state_dict()
 

@@ -71,7 +71,7 @@ def test_gas_and_outline_that_only_one_scan_has_are_left_out(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: UNetRecipe(UNet(2), "cpu", 1e-3), lambda: ShadingRecipe(ShadingNet((4, 4)), "cpu", False)]
+    "make", [lambda: UNetRecipe(UNet(2), "cpu", 1e-3), lambda: ShadingRecipe(ShadingNet((4, 4)), "cpu")]
 )
 def test_what_is_left_out_does_not_reach_the_weights(make):
     def trained(hidden):

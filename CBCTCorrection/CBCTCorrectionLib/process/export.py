@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import slicer
-from cbct_correction.correction.extent import mask_beside
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
+from cbct_correction.correction.extent import mask_beside
 from cbct_correction.io.atomic import check_new_folder, filling
 from cbct_correction.options.correction import EquipmentOptions
 from CBCTCorrectionLib.process.job import Job

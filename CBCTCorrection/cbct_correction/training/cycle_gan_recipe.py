@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from cbct_correction.networks.res_cycle_gan import Discriminator, Generator
 from cbct_correction.training import team
-from cbct_correction.training.compound_loss import Images, discriminator_loss, generator_losses
+from cbct_correction.training.compound_loss import CYCLE, Images, discriminator_loss, generator_losses
 from cbct_correction.training.precision import Precision
 
 _BETAS = (0.5, 0.999)
@@ -16,7 +16,7 @@ _UNITS_PER_DENSITY = 10
 class CycleGanRecipe:
     """`to_ct` becomes the model. The other generator and the discriminators live only in the checkpoint."""
 
-    def __init__(self, to_ct: Generator, device: str, learning_rate: float, filters: int) -> None:
+    def __init__(self, to_ct: Generator, device: str, learning_rate: float, filters: int, cycle: float = CYCLE) -> None:
         generators, self._judges = _Generators(to_ct, Generator(filters)), _Discriminators(filters)
         self.network = nn.ModuleDict({"generators": generators, "discriminators": self._judges})
         self.network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
@@ -24,22 +24,24 @@ class CycleGanRecipe:
             torch.optim.Adam(part.parameters(), learning_rate, _BETAS) for part in self.network.values()
         ]
         self._generate, self._judge = team.shared(generators), team.shared(self._judges)
-        self._device, self._precisions = device, (Precision(device), Precision(device))
+        self._device, self._cycle = device, cycle
+        self._precisions = (Precision(device), Precision(device))
 
     def step(self, batch: dict[str, Tensor], done: float) -> dict[str, float]:
-        cbct, ct, mask = (batch[name].to(self._device) for name in ("scan", "target", "mask"))
+        cbct, ct = (batch[name].to(self._device) for name in ("scan", "target"))
+        mask = batch["mask"].to(self._device) if "mask" in batch else torch.ones_like(ct)
         # Real and synthetic images get the same holes, or a discriminator would teach a generator to erase gas.
         self._judges.requires_grad_(False)
-        with self._precisions[0].autocast():
+        with self._precisions[0].autocast:
             as_ct, cycled_ct, as_cbct, cycled_cbct = self._generate(cbct, ct)
             verdicts = self._judges(as_ct * mask, as_cbct * mask)
         kinds = ((ct, as_ct, cycled_ct), (cbct, as_cbct, cycled_cbct))
         cts, cbcts = (Images(*(image * _UNITS_PER_DENSITY for image in kind)) for kind in kinds)
-        losses = generator_losses(cts, cbcts, verdicts, mask)
+        losses = generator_losses(cts, cbcts, verdicts, mask, self._cycle)
         self._precisions[0].descend(torch.stack(list(losses.values())).sum(), self.optimizers[0])
 
         self._judges.requires_grad_(True)
-        with self._precisions[1].autocast():
+        with self._precisions[1].autocast:
             verdicts = self._judge(*(torch.cat([real * mask, drawn.detach() * mask]) for real, drawn, _ in kinds))
         of_real, of_synthetic = map(list, zip(*(verdict.chunk(2) for verdict in verdicts), strict=True))
         losses["discriminators"] = discriminator_loss(of_real, of_synthetic)

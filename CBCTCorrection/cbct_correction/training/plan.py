@@ -121,4 +121,5 @@ def make_plan(options: TrainOptions, start: ModelCard | None, processes: int = 1
 
 def _fixed_by(card: ModelCard) -> dict[str, Any]:
     shape = {"filters": card.settings["widths"][0]} if card.architecture == "shading" else card.settings
+    shape = {name: value for name, value in shape.items() if name in ("filters", "blocks")}
     return {"network": card.architecture, "slice_mm": card.spacing_mm[0], "spacing_mm": card.spacing_mm[1], **shape}

@@ -20,12 +20,13 @@ from cbct_correction.training.checkpoint import read_state
 from cbct_correction.training.ct_library import list_subjects
 from cbct_correction.training.files import CHECKPOINT
 from cbct_correction.training.loop import Recipe, check_run, train_loop
-from cbct_correction.training.precision import has_fast_bfloat16, training_device
-from cbct_correction.training.redrawing_recipe import RedrawingRecipe
+from cbct_correction.training.precision import training_device
+from cbct_correction.training.redrawing_recipe import RedrawingRecipe, refresh_statistics
 from cbct_correction.training.shading_recipe import LEARNING_RATE, ShadingRecipe
 from cbct_correction.training.simulated_slabs import DEPTH, VOXEL_MM, SimulatedSlabs
 
 WIDTHS = (32, 64, 96, 128)
+_STATISTICS_BATCHES = 40
 _CONTINUING = 2 / 3
 """The share of the learning rate with which trained weights go on."""
 
@@ -60,13 +61,13 @@ _UNET = _card(
 _GAN = _card(
     "res-cycle-gan",
     "The generator of Harms et al., with 12 filters and 4 mm pixels so that a CPU can train it. It redraws the scan.",
-    {"filters": 12},
+    {"filters": 12, "quick": True},
     5,
 )
 _COURSES = {
-    "shading": _Course(_SHADING, steps=16_000, batch_size=4, depth=DEPTH, reuse=2, learning_rate=LEARNING_RATE),
+    "shading": _Course(_SHADING, steps=11_000, batch_size=4, depth=DEPTH, reuse=2, learning_rate=LEARNING_RATE),
     "unet": _Course(_UNET, steps=7000, batch_size=12, depth=1, reuse=10, learning_rate=2e-3),
-    "res-cycle-gan": _Course(_GAN, steps=5000, batch_size=4, depth=5, reuse=3, learning_rate=1e-3),
+    "res-cycle-gan": _Course(_GAN, steps=4000, batch_size=4, depth=5, reuse=3, learning_rate=1e-3),
 }
 
 
@@ -76,14 +77,14 @@ def pretrain(
     """Trains on the `train` split of `cts`, resuming `run` if it was interrupted. Returns the model file."""
     subjects = list_subjects(cts, "train")
     earlier = read_state(run / CHECKPOINT)["settings"] if (run / CHECKPOINT).is_file() else {}
-    name = options.network or (start.card.architecture if start else earlier.get("network", DEFAULT_MODEL))
+    name = options.network or (start.card.architecture if start else earlier.get("architecture", DEFAULT_MODEL))
     course = _COURSES[name]
     if start and (start.card.architecture, start.card.spacing_mm) != (name, VOXEL_MM):
         raise CBCTError(f"Only a {name} model of 4 x 4 x 6 mm voxels can be trained on here, not {start.card.name!r}.")
     defaults = {"steps": course.steps, "batch_size": course.batch_size, "seed": 0}
     settings = {key: options.given().get(key, earlier.get(key, value)) for key, value in defaults.items()}
     settings["subjects"] = dict(Counter(subject.site for subject in subjects))  # File names could identify patients.
-    settings |= {"network": None if name == DEFAULT_MODEL else name, "from": start.sha256 if start else None}
+    settings |= {"architecture": None if name == DEFAULT_MODEL else name, "from": start.sha256 if start else None}
     check_run(run, settings)
     settings = {key: value for key, value in settings.items() if value is not None}
 
@@ -98,6 +99,7 @@ def pretrain(
     )
     recipe = _recipe(network, training_device(options.device), course.learning_rate * (_CONTINUING if start else 1))
     train_loop(recipe, batches, settings["steps"], run, settings, options.workers, progress=progress)
+    refresh_statistics(network.cpu(), (batches[step]["scan"] for step in range(_STATISTICS_BATCHES)))
 
     training = {"data": "cone-beam scans simulated from CTs and generated phantoms", **settings}
     path = run / f"model{SUFFIX}"
@@ -107,6 +109,6 @@ def pretrain(
 
 def _recipe(network: Network, device: str, learning_rate: float) -> Recipe:
     if isinstance(network, ShadingNet):
-        return ShadingRecipe(network, device, has_fast_bfloat16(device), learning_rate)
+        return ShadingRecipe(network, device, learning_rate)
     assert isinstance(network, Redrawing)
     return RedrawingRecipe(network, device, learning_rate)

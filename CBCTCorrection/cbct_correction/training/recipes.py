@@ -15,7 +15,6 @@ from cbct_correction.networks.unet import UNet
 from cbct_correction.training.cycle_gan_recipe import CycleGanRecipe
 from cbct_correction.training.loop import Recipe
 from cbct_correction.training.plan import Plan
-from cbct_correction.training.precision import has_fast_bfloat16
 from cbct_correction.training.shading_recipe import ShadingRecipe
 from cbct_correction.training.unet_recipe import UNetRecipe
 
@@ -41,4 +40,4 @@ def _recipe(network: Network, plan: Plan, device: str) -> Recipe:
     if isinstance(network, Generator):
         return CycleGanRecipe(network, device, plan.learning_rate, plan.filters)
     assert isinstance(network, ShadingNet)
-    return ShadingRecipe(network, device, device == "cuda" and has_fast_bfloat16(device), plan.learning_rate)
+    return ShadingRecipe(network, device, plan.learning_rate)

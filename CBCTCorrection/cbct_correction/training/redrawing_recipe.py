@@ -1,7 +1,9 @@
 """How a redrawing network learns from simulation in minutes. The papers' own recipes need a GPU and hours."""
 
+from collections.abc import Iterable
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from cbct_correction.networks.base import Redrawing
 from cbct_correction.training.annealing import Annealing
@@ -29,3 +31,30 @@ class RedrawingRecipe:
         loss = ((drawn - target).abs() * weight * (1 + _LESION_WEIGHT * lesions)).sum() / weight.sum()
         self._annealing.descend(loss, done)
         return {"error": loss.item()}
+
+
+@torch.no_grad()
+def refresh_statistics(network: nn.Module, scans: Iterable[Tensor]) -> None:
+    """Gives batch norm the statistics of these scans without changing what it computes.
+
+    Fine-tuning normalises by each batch again, and with the long-fixed ones would start from a ruined network.
+    """
+    moments: dict[nn.BatchNorm2d, list[Tensor]] = {m: [] for m in network.modules() if isinstance(m, nn.BatchNorm2d)}
+    if not moments:
+        return
+
+    def note(norm: nn.BatchNorm2d, inputs: tuple[Tensor]) -> None:
+        moments[norm].append(torch.stack(torch.var_mean(inputs[0], (0, 2, 3))))
+
+    hooks = [norm.register_forward_pre_hook(note) for norm in moments]
+    for scan in scans:
+        network.eval()(scan)
+    for hook, (norm, found) in zip(hooks, moments.items(), strict=True):
+        hook.remove()
+        variance, mean = norm.get_buffer("running_var"), norm.get_buffer("running_mean")
+        new_variance, new_mean = torch.stack(found).mean(0)
+        slope = norm.weight / (variance + norm.eps).sqrt()
+        norm.bias += slope * (new_mean - mean)
+        norm.weight.copy_(slope * (new_variance + norm.eps).sqrt())
+        variance.copy_(new_variance)
+        mean.copy_(new_mean)

@@ -7,6 +7,7 @@ from torch.nn import functional
 from cbct_correction.networks.shading import ShadingNet, smooth
 from cbct_correction.training import team
 from cbct_correction.training.annealing import Annealing
+from cbct_correction.training.precision import bfloat16_where_fast
 
 LEARNING_RATE = 1.2e-3
 _AIR_WEIGHT, _LESION_WEIGHT = 0.15, 5.0
@@ -15,12 +16,10 @@ _UNEVENNESS_WEIGHT, _CURVATURE_WEIGHT = 1.0, 0.15
 
 
 class ShadingRecipe:
-    def __init__(
-        self, network: ShadingNet, device: str, mixed_precision: bool, learning_rate: float = LEARNING_RATE
-    ) -> None:
+    def __init__(self, network: ShadingNet, device: str, learning_rate: float = LEARNING_RATE) -> None:
         self.network = network.to(device).channels_last()
         self._device, self._forward = device, team.shared(network)
-        self._mixed = torch.autocast(device, torch.bfloat16, enabled=mixed_precision)
+        self._mixed = bfloat16_where_fast(device)
         self._annealing = Annealing(network, learning_rate, self._mixed)
         self.optimizers = self._annealing.optimizers
 

@@ -24,7 +24,7 @@ class UNetRecipe:
         torch.manual_seed(int(batch["seed"]))  # so that a resumed run drops the same units
         self.network.eval()
         self._learning.train()
-        with self._precision.autocast():
+        with self._precision.autocast:
             drawn = scan + self._forward(scan)[:, :1]
         loss = ((drawn - target).abs() * mask).mean() / CEILING
         self._precision.descend(loss, self.optimizers[0])
