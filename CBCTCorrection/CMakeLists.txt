@@ -8,7 +8,9 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/logic.py
   CBCTCorrectionLib/panels/__init__.py
   CBCTCorrectionLib/panels/correct.py
+  CBCTCorrectionLib/panels/depth_plot.py
   CBCTCorrectionLib/panels/export.py
+  CBCTCorrectionLib/panels/guide_choices.py
   CBCTCorrectionLib/panels/job_view.py
   CBCTCorrectionLib/panels/measure.py
   CBCTCorrectionLib/panels/measure_actions.py
@@ -17,7 +19,9 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/panels/notice.py
   CBCTCorrectionLib/panels/options_form.py
   CBCTCorrectionLib/panels/pair_adder.py
+  CBCTCorrectionLib/panels/pair_review.py
   CBCTCorrectionLib/panels/panel.py
+  CBCTCorrectionLib/panels/preparer.py
   CBCTCorrectionLib/panels/result_view.py
   CBCTCorrectionLib/panels/results_table.py
   CBCTCorrectionLib/panels/roi_list.py
@@ -31,16 +35,21 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/process/job.py
   CBCTCorrectionLib/process/measure.py
   CBCTCorrectionLib/process/output.py
+  CBCTCorrectionLib/process/prepare.py
   CBCTCorrectionLib/process/train.py
   CBCTCorrectionLib/requirements.py
   CBCTCorrectionLib/scene/__init__.py
   CBCTCorrectionLib/scene/alignment.py
+  CBCTCorrectionLib/scene/background.py
+  CBCTCorrectionLib/scene/borrowed.py
   CBCTCorrectionLib/scene/curves.py
   CBCTCorrectionLib/scene/dicom.py
+  CBCTCorrectionLib/scene/guides.py
   CBCTCorrectionLib/scene/hierarchy.py
   CBCTCorrectionLib/scene/measure_outputs.py
   CBCTCorrectionLib/scene/measure_settings.py
   CBCTCorrectionLib/scene/measuring.py
+  CBCTCorrectionLib/scene/nrrd.py
   CBCTCorrectionLib/scene/pairs.py
   CBCTCorrectionLib/scene/results.py
   CBCTCorrectionLib/scene/rois.py
@@ -53,7 +62,9 @@ set(MODULE_PYTHON_SCRIPTS
   CBCTCorrectionLib/selftest/__init__.py
   CBCTCorrectionLib/selftest/correct.py
   CBCTCorrectionLib/selftest/export.py
+  CBCTCorrectionLib/selftest/guided.py
   CBCTCorrectionLib/selftest/measure.py
+  CBCTCorrectionLib/selftest/prepare.py
   CBCTCorrectionLib/selftest/support.py
   CBCTCorrectionLib/selftest/train.py
   CBCTCorrectionLib/trained_models.py
@@ -62,18 +73,26 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/__main__.py
   cbct_correction/anatomy/__init__.py
   cbct_correction/anatomy/alignment.py
+  cbct_correction/anatomy/deformation.py
   cbct_correction/anatomy/filters.py
+  cbct_correction/anatomy/identity.py
   cbct_correction/anatomy/lattice.py
   cbct_correction/anatomy/masks.py
+  cbct_correction/anatomy/match.py
+  cbct_correction/anatomy/pair.py
   cbct_correction/anatomy/registration.py
+  cbct_correction/anatomy/separable.py
   cbct_correction/batch/__init__.py
   cbct_correction/batch/kinds.py
+  cbct_correction/batch/overview.py
+  cbct_correction/batch/planning.py
   cbct_correction/batch/run.py
   cbct_correction/batch/summary.py
   cbct_correction/batch/survey.py
   cbct_correction/cli/__init__.py
   cbct_correction/cli/batch.py
   cbct_correction/cli/correct.py
+  cbct_correction/cli/crossval.py
   cbct_correction/cli/demo.py
   cbct_correction/cli/export.py
   cbct_correction/cli/main.py
@@ -82,30 +101,70 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/cli/parsers/__init__.py
   cbct_correction/cli/parsers/batch.py
   cbct_correction/cli/parsers/correct.py
+  cbct_correction/cli/parsers/crossval.py
   cbct_correction/cli/parsers/demo.py
   cbct_correction/cli/parsers/export.py
   cbct_correction/cli/parsers/measure.py
   cbct_correction/cli/parsers/models.py
+  cbct_correction/cli/parsers/prepare.py
   cbct_correction/cli/parsers/pretrain.py
+  cbct_correction/cli/parsers/simulate.py
   cbct_correction/cli/parsers/train.py
+  cbct_correction/cli/prepare.py
   cbct_correction/cli/pretrain.py
   cbct_correction/cli/reporting.py
+  cbct_correction/cli/simulate.py
+  cbct_correction/cli/stopping.py
   cbct_correction/cli/train.py
+  cbct_correction/comparison/__init__.py
+  cbct_correction/comparison/binned.py
+  cbct_correction/comparison/forest.py
+  cbct_correction/comparison/tissue_shading.py
   cbct_correction/correction/__init__.py
+  cbct_correction/correction/axial.py
   cbct_correction/correction/device.py
   cbct_correction/correction/export.py
+  cbct_correction/correction/extent.py
+  cbct_correction/correction/full_resolution.py
+  cbct_correction/correction/guided/__init__.py
+  cbct_correction/correction/guided/extension.py
+  cbct_correction/correction/guided/field.py
+  cbct_correction/correction/guided/planning.py
+  cbct_correction/correction/guided/shading.py
+  cbct_correction/correction/guided/workflow.py
   cbct_correction/correction/intensity.py
   cbct_correction/correction/scan_file.py
   cbct_correction/correction/tiler.py
   cbct_correction/correction/truncation.py
   cbct_correction/correction/workflow.py
+  cbct_correction/crossval/__init__.py
+  cbct_correction/crossval/bench.py
+  cbct_correction/crossval/cohort.py
+  cbct_correction/crossval/design.py
+  cbct_correction/crossval/estimate.py
+  cbct_correction/crossval/figures.py
+  cbct_correction/crossval/fold.py
+  cbct_correction/crossval/methods.py
+  cbct_correction/crossval/opening.py
+  cbct_correction/crossval/outcome.py
+  cbct_correction/crossval/page.py
+  cbct_correction/crossval/request.py
+  cbct_correction/crossval/scoring.py
+  cbct_correction/crossval/significance.py
+  cbct_correction/crossval/workflow.py
   cbct_correction/errors.py
   cbct_correction/evaluation/__init__.py
   cbct_correction/evaluation/agreement.py
   cbct_correction/evaluation/curves.py
+  cbct_correction/evaluation/density_table.py
+  cbct_correction/evaluation/depth.py
+  cbct_correction/evaluation/depth_comparison.py
+  cbct_correction/evaluation/depth_result.py
   cbct_correction/evaluation/fidelity.py
+  cbct_correction/evaluation/field_edge.py
   cbct_correction/evaluation/picture.py
   cbct_correction/evaluation/roi_statistics.py
+  cbct_correction/evaluation/section.py
   cbct_correction/evaluation/study.py
   cbct_correction/evaluation/table.py
   cbct_correction/evaluation/tabulate.py
@@ -121,6 +180,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/io/dicom/copying.py
   cbct_correction/io/dicom/ct_series.py
   cbct_correction/io/dicom/files.py
+  cbct_correction/io/dicom/mask_structure.py
   cbct_correction/io/dicom/objects.py
   cbct_correction/io/dicom/pixels.py
   cbct_correction/io/dicom/series.py
@@ -144,8 +204,22 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/networks/unet.py
   cbct_correction/options/__init__.py
   cbct_correction/options/correction.py
+  cbct_correction/options/crossval.py
   cbct_correction/options/measuring.py
+  cbct_correction/options/simulation.py
   cbct_correction/options/training.py
+  cbct_correction/preparation/__init__.py
+  cbct_correction/preparation/checks.py
+  cbct_correction/preparation/names.py
+  cbct_correction/preparation/overlay.py
+  cbct_correction/preparation/pairing.py
+  cbct_correction/preparation/private.py
+  cbct_correction/preparation/result.py
+  cbct_correction/preparation/run.py
+  cbct_correction/preparation/shelf.py
+  cbct_correction/preparation/sources.py
+  cbct_correction/preparation/volumes.py
+  cbct_correction/preparation/workflow.py
   cbct_correction/progress.py
   cbct_correction/provenance.py
   cbct_correction/report/__init__.py
@@ -164,6 +238,14 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/simulation/__init__.py
   cbct_correction/simulation/additions.py
   cbct_correction/simulation/calibration.py
+  cbct_correction/simulation/cone_beam/__init__.py
+  cbct_correction/simulation/cone_beam/acquisition.py
+  cbct_correction/simulation/cone_beam/placement.py
+  cbct_correction/simulation/cone_beam/rtk.py
+  cbct_correction/simulation/cone_beam/scanner.py
+  cbct_correction/simulation/cone_beam/sources.py
+  cbct_correction/simulation/cone_beam/truncation.py
+  cbct_correction/simulation/cone_beam/workflow.py
   cbct_correction/simulation/detector.py
   cbct_correction/simulation/field.py
   cbct_correction/simulation/grid.py
@@ -172,6 +254,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/simulation/scan.py
   cbct_correction/simulation/shading.py
   cbct_correction/training/__init__.py
+  cbct_correction/training/annealing.py
   cbct_correction/training/best_model.py
   cbct_correction/training/cases.py
   cbct_correction/training/checkpoint.py
@@ -181,11 +264,14 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/training/files.py
   cbct_correction/training/loop.py
   cbct_correction/training/muon.py
+  cbct_correction/training/origin.py
   cbct_correction/training/pair.py
   cbct_correction/training/patches.py
   cbct_correction/training/plan.py
   cbct_correction/training/precision.py
   cbct_correction/training/pretrain.py
+  cbct_correction/training/recipes.py
+  cbct_correction/training/redrawing_recipe.py
   cbct_correction/training/result.py
   cbct_correction/training/run_folder.py
   cbct_correction/training/settings_file.py
@@ -201,10 +287,16 @@ set(MODULE_PYTHON_SCRIPTS
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/CBCTCorrection.png
+  cbct_correction/crossval/report.html
   cbct_correction/models/weights/shading.safetensors
+  cbct_correction/models/weights/unet.safetensors
   cbct_correction/py.typed
   cbct_correction/report/report.html
   cbct_correction/rois/templates/catphan504.json
+  cbct_correction/simulation/cone_beam/scanners/elekta.toml
+  cbct_correction/simulation/cone_beam/scanners/rossi-c-arm.toml
+  cbct_correction/simulation/cone_beam/scanners/varian-full-fan.toml
+  cbct_correction/simulation/cone_beam/scanners/varian-half-fan.toml
   )
 
 slicerMacroBuildScriptedModule(
