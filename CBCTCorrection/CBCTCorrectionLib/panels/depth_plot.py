@@ -5,7 +5,7 @@ import math
 import qt
 from slicer.i18n import tr as _
 
-_SIZE, _MARGIN = 300, 22
+_SIZE, _MARGIN = 310, 32
 
 
 class DepthPlot:
@@ -54,6 +54,6 @@ def _drawGrid(painter: qt.QPainter, ringMm: int) -> None:
         painter.drawEllipse(qt.QRectF(_place(45 * 7, ring / 4 * math.sqrt(2)), _place(45 * 3, ring / 4 * math.sqrt(2))))
         painter.drawLine(_place(45 * ring, -1), _place(45 * ring, 1))
     painter.setPen(qt.QColor("#606060"))
-    labels = [(f"{degrees}°", _place(degrees, 1.07)) for degrees in range(0, 360, 90)]
+    labels = [(f"{degrees}°", _place(degrees, 1.13)) for degrees in range(0, 360, 90)]
     for text, at in [*labels, *((f"{ring * ringMm} mm", _place(145, ring / 4)) for ring in (2, 4))]:
         painter.drawText(qt.QRectF(at.x() - 40, at.y() - 10, 80, 20), qt.Qt.AlignCenter, text)

@@ -12,6 +12,7 @@ from cbct_correction import CBCTError
 from CBCTCorrectionLib.install import ensurePackages
 from CBCTCorrectionLib.panels.notice import Notice, Tone
 from CBCTCorrectionLib.process.job import Cancelled, Job, Result
+from CBCTCorrectionLib.scene.background import pumping
 
 
 class JobView:
@@ -84,7 +85,8 @@ class JobView:
     def _onFinished(self, job: Job[Result], onResult: Callable[[Result], None]) -> None:
         self.job = None
         try:
-            onResult(job.outcome())
+            with pumping(slicer.app.processEvents):
+                onResult(job.outcome())
         except CBCTError as error:
             self._showFailure(error, job.output.log)
         finally:

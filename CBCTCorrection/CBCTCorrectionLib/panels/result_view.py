@@ -5,6 +5,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from CBCTCorrectionLib.panels.notice import Notice, Tone
+from CBCTCorrectionLib.scene.background import takeTurn
 from CBCTCorrectionLib.scene.results import CorrectionRecord, inputOf, inputOffsetOf
 from CBCTCorrectionLib.scene.views import COMPARISON_LAYOUT, addAfterView, showInRows
 from CBCTCorrectionLib.scene.windows import WindowLink
@@ -46,21 +47,26 @@ class ResultView:
 
     def prepareViews(self) -> None:
         """Makes the views for the result, one at a time, while the correction runs."""
-        if slicer.app.layoutManager() and not slicer.mrmlScene.IsBatchProcessing() and addAfterView(slicer.mrmlScene):
+        layoutManager, scene = slicer.app.layoutManager(), slicer.mrmlScene
+        if layoutManager and not scene.IsBatchProcessing() and (name := addAfterView(scene)):
+            layoutManager.sliceWidget(name).grab()  # Its first drawing sets up OpenGL.
             qt.QTimer.singleShot(30, self.prepareViews)
 
     def compare(self) -> None:
-        scan = inputOf(self._corrected) if self._corrected else None
-        layoutManager = slicer.app.layoutManager()
-        if scan is None or layoutManager is None:
+        corrected, layoutManager = self._corrected, slicer.app.layoutManager()
+        if corrected is None or layoutManager is None:
             return
         self.cleanup()
+        takeTurn()
         layoutManager.setLayout(COMPARISON_LAYOUT)
+        takeTurn()
         # New views have queued their resizing, and a jump to offset 0 that would drag every linked view along.
         for queued in (qt.QEvent.LayoutRequest, qt.QEvent.MetaCall):
             qt.QCoreApplication.sendPostedEvents(None, queued)
-        showInRows(slicer.app.applicationLogic(), scan, self._corrected)
-        self._windowLink = WindowLink(scan, self._corrected, inputOffsetOf(self._corrected))
+        takeTurn()
+        if corrected.GetScene() and (scan := inputOf(corrected)):
+            showInRows(slicer.app.applicationLogic(), scan, corrected)
+            self._corrected, self._windowLink = corrected, WindowLink(scan, corrected, inputOffsetOf(corrected))
 
     def cleanup(self) -> None:
         if self._windowLink:

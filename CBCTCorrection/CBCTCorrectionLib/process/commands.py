@@ -14,7 +14,7 @@ from CBCTCorrectionLib.scene.background import preload
 from CBCTCorrectionLib.scene.borrowed import addBorrowed, readBorrowed
 from CBCTCorrectionLib.scene.dicom import openDatabase, patientsDiffer
 from CBCTCorrectionLib.scene.hierarchy import placeInNewStudy
-from CBCTCorrectionLib.scene.results import CorrectionRecord, addCorrectedVolume, fileOf, provenanceOf
+from CBCTCorrectionLib.scene.results import CorrectionRecord, addCorrectedVolume, provenanceOf
 from CBCTCorrectionLib.scene.volumes import addVolume, gridOf, matrixOf, readVolume, transformBetween, writeVolume
 
 
@@ -39,7 +39,7 @@ class CorrectionJob(Job[slicer.vtkMRMLScalarVolumeNode]):
     def prepare(self, folder: Path) -> list[str]:
         model = find_model(self._model).absolute()  # The child has another working directory.
         source, target = folder / "scan.nrrd", folder / "corrected.nrrd"
-        if CorrectionRecord.of(self._input) or (self._input and fileOf(self._input) and provenanceOf(self._input)):
+        if provenanceOf(self._input):
             raise CBCTError(_("This volume has already been corrected. Choose the original scan."))
         self._grid = self._input and gridOf(self._input)
         writeVolume(self._input, source)
@@ -61,7 +61,7 @@ class CorrectionJob(Job[slicer.vtkMRMLScalarVolumeNode]):
     def _prepareGuidance(self, guidance: Guidance, path: Path) -> list[str]:
         """Writes the CT where it lies against the scan, which is where its registration starts."""
         ct, database = guidance.ct, openDatabase()
-        if ct is self._input or CorrectionRecord.of(ct):
+        if ct is self._input or provenanceOf(ct):
             raise CBCTError(_("'{name}' is not a planning CT.").format(name=ct.GetName()))
         if patientsDiffer(database, [self._input, ct]) and not guidance.samePatient:
             raise CBCTError(_("The scan and the CT have different patient IDs. If that is meant, tick Same patient."))

@@ -40,6 +40,13 @@ def offload(work: Callable[[], Result]) -> Result:
     return future.result()
 
 
+def takeTurn() -> None:
+    """Between steps that must run on the main thread. The user may change the scene meanwhile."""
+    if processEvents := _pumps[-1]:
+        with pumping(None):
+            processEvents()
+
+
 def preload(engineModule: str) -> None:
     """The first import of scipy or SimpleITK takes a second."""
     if (name := f"cbct_correction.{engineModule}") not in sys.modules:

@@ -1,6 +1,7 @@
 """A corrected volume in the scene, and what it remembers about its correction."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -104,13 +105,21 @@ def addCorrectedVolume(
 
 def provenanceOf(volume: slicer.vtkMRMLScalarVolumeNode | None) -> "Record | None":
     """The engine's record of a volume that was corrected here, or loaded from a file that the command line wrote."""
-    if volume is None:
+    own, file = CorrectionRecord.of(volume), fileOf(volume) if volume else None
+    if not (own or (file and _mentionsUs(file))):
         return None
-    from cbct_correction.provenance import Record  # It imports SimpleITK, which would slow Slicer's start.
+    from cbct_correction.provenance import Record  # It imports SimpleITK, which takes half a second.
 
-    if own := CorrectionRecord.of(volume):
+    if own:
         return Record(own.model, own.modelSha256, own.truncated, *own.checksums, own.guide, own.extension)
-    return Record.of_file(file) if (file := fileOf(volume)) else None
+    return Record.of_file(file) if file else None
+
+
+def _mentionsUs(file: Path) -> bool:
+    """The formats that hold a record start with a header of plain text."""
+    with suppress(OSError), file.open("rb") as opened:
+        return b"cbct_correction" in opened.read(1 << 20)
+    return False
 
 
 def fileOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Path | None:

@@ -19,8 +19,8 @@ _TISSUE_HU = -500
 _MARGIN = 1.1
 
 
-def addAfterView(scene: slicer.vtkMRMLScene) -> bool:
-    """Adds one missing view of the bottom row, as the layout would. Making all three at once stalls the window."""
+def addAfterView(scene: slicer.vtkMRMLScene) -> str:
+    """Adds one missing view of the bottom row, as the layout would, and names it. Three at once stall the window."""
     for name, orientation, colour in zip(AFTER_VIEWS, _ORIENTATIONS, _AFTER_COLOURS, strict=True):
         if scene.GetSingletonNode(name, "vtkMRMLSliceNode") is None:
             view = scene.CreateNodeByClass("vtkMRMLSliceNode")
@@ -33,8 +33,8 @@ def addAfterView(scene: slicer.vtkMRMLScene) -> bool:
             view.SetDefaultOrientation(orientation)
             view.SetViewGroup(1)
             scene.AddNode(view)
-            return True
-    return False
+            return name
+    return ""
 
 
 def showInRows(

@@ -16,6 +16,8 @@ _MARGIN = 0.12
 """Around `GAS_LEVEL`. Voxels this close to it could fall on either side by chance, and count as unchanged."""
 _RIM_MM = 10
 """Near the outline a mean has neighbours on one side only, which turns any slope of the shading into structure."""
+_SEAM_MM = 10
+"""Inside the field, over which an extended result passes from the scan to the planning CT."""
 _EDGE_CONTRAST = 0.6
 """Skin against air has about 0.8, and a rib or a fascia under a dark rim about 0.4."""
 
@@ -36,15 +38,15 @@ class Anatomy:
         self._gas = dilated(eroded(self.body & (relative < GAS_LEVEL - _MARGIN), radii), radii)
 
     def kept_in(self, other: "Anatomy", field: np.ndarray, extended: bool = False) -> dict[str, Value]:
-        """How `other` differs inside the `field` of view. If it may be `extended`, the field's edge is no outline."""
+        """How `other` differs inside the `field` of view. If it may be `extended`, the seam is left out."""
         voxel_ml = float(self._spacing_mm.prod()) / 1000
-        judged = _clear_of_edge(field, self._spacing_mm) if extended else np.ones_like(field)
+        judged = _clear_of_seam(field, self._spacing_mm) if extended else np.ones_like(field)
         erased, invented = self._filled_in(other, field & judged), other._filled_in(self, field & judged)
         gas_shift: Value = NotMeasurable("no gas pocket")
         if ((self._gas | other._gas) & field).any():
             shifts = [self._distances(erased, _edge(~other._solid)), self._distances(invented, _edge(~self._solid))]
             gas_shift = float(np.concatenate(shifts).max(initial=0))
-        return self._structure_kept(other, field) | {
+        return self._structure_kept(other, field & judged) | {
             "outline_shift_mm": self._outline_shift(other, judged),
             "gas_shift_mm": gas_shift,
             "gas_erased_ml": float(np.count_nonzero(erased) * voxel_ml),
@@ -124,11 +126,13 @@ class Anatomy:
         return np.minimum(distances, np.linalg.norm(source.shape * self._spacing_mm))
 
 
-def _clear_of_edge(field: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
-    """Well inside the widest reach of the field, and not in the slices at its ends, where its cone narrows it."""
+def _clear_of_seam(field: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """Well inside the widest reach of the field, and its ends. Those are where its cone starts to narrow it."""
     areas = field.sum((1, 2))
-    whole = (areas >= 0.9 * np.median(areas[areas > 0]))[:, None, None] if areas.any() else False
-    return np.zeros_like(field) | (whole & eroded(field.any(0)[None], in_plane(_RIM_MM / 2, spacing_mm)))
+    whole = areas >= 0.9 * np.median(areas[areas > 0]) if areas.any() else areas > 0
+    reach = min(round(_SEAM_MM / spacing_mm[0]), np.count_nonzero(whole) // 3)
+    slices = eroded(np.pad(whole, 1), [reach])[1:-1]
+    return slices[:, None, None] & eroded(field.any(0)[None], in_plane(_SEAM_MM, spacing_mm))
 
 
 def _edge(mask: np.ndarray, along_z: int = 1) -> np.ndarray:
