@@ -77,7 +77,9 @@ def test_a_depth_that_cannot_be_had_is_refused_or_incomplete():
     with pytest.raises(CBCTError, match="needs a depth point"):
         measure(image(CT), density_table="table.csv")
     options = MeasureOptions(patient_position="FFS")
-    result = measure(image(CT)[26:62, 20:52], image(CT), depth_point=Roi.box("A", (0, 0, 0), 5), options=options)
+    result = measure(
+        image(body())[20:68, 18:54], image(body()), depth_point=Roi.box("A", (0, 0, 0), 5), options=options
+    )
     assert result["depth", "mae_mm"] == [NotMeasurable("every ray crosses missing tissue")]
     assert result.verdict(0) == "incomplete"
 

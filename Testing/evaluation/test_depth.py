@@ -92,6 +92,14 @@ def test_rays_through_missing_tissue_have_no_depth(cut):
     assert found[lost < -12] == pytest.approx(to_skin_mm()[lost < -12], abs=1.6)
 
 
+def test_a_couch_that_the_field_cuts_does_not_count_either():
+    def paint(hu, x, y, z, within):
+        hu[(y > 94) & (y < 108)] = 0
+        hu[np.hypot(x, y) > 122] = -1000
+
+    assert water_equivalent_depths(drawn(paint), (0, 0, 0))[165:196] == pytest.approx(to_skin_mm()[165:196], abs=1.6)
+
+
 def test_a_point_outside_the_body_has_no_depth_and_a_bad_one_is_refused():
     for point in ((0, -120, 0), (0, 0, 1e9)):
         assert np.isnan(water_equivalent_depths(drawn(plain), point)).all()

@@ -160,7 +160,7 @@ class MeasurePanelTests(Mixin):
     def test_depthFollowsItsPointAndTheClinicsTableAndIsSaved(self) -> None:
         panel, folder = _panelWithVolumes(), Path(self.enterContext(tempfile.TemporaryDirectory()))
         panel.ui.buttons["depth"].click()
-        panel.settings["DepthPoint"].SetNthControlPointPosition(0, -20, 30, 51)
+        slicer.util.getNode("Depth point*").SetNthControlPointPosition(0, -20, 30, 51)
         (folder / "table.csv").write_text("HU;density\n-1000;0\n1000;2,0")
         panel.ui.densityTable.setCurrentPath(str(folder / "table.csv"))
         slicer.app.processEvents()
@@ -178,7 +178,7 @@ class MeasurePanelTests(Mixin):
         slicer.util.loadScene(str(folder / "scene.mrb"))
         slicer.app.processEvents()
         self.assertEqual(panel.ui.depthPlot.curves, curves)
-        panel.settings["DepthPoint"].SetNthControlPointPosition(0, 0, 120, 30)
+        slicer.util.getNode("Depth point*").SetNthControlPointPosition(0, 0, 120, 30)
         slicer.app.processEvents()
         self.assertIn("not inside the body", panel.ui.notes.text)
         self.assertEqual((panel.ui.depthPlot.curves, cells(panel, "MAE (HU)")[1]), ([], "✓ 10.0"))

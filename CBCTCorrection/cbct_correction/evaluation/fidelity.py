@@ -130,9 +130,9 @@ def _clear_of_seam(field: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     """Well inside the widest reach of the field, and its ends. Those are where its cone starts to narrow it."""
     areas = field.sum((1, 2))
     whole = areas >= 0.9 * np.median(areas[areas > 0]) if areas.any() else areas > 0
-    reach = min(round(_SEAM_MM / spacing_mm[0]), np.count_nonzero(whole) // 3)
+    reach = min(round(_SEAM_MM / spacing_mm[0]), int(whole.sum()) // 3)
     slices = eroded(np.pad(whole, 1), [reach])[1:-1]
-    return slices[:, None, None] & eroded(field.any(0)[None], in_plane(_SEAM_MM, spacing_mm))
+    return slices[:, None, None] & eroded(np.logical_or.reduce(field)[None], in_plane(_SEAM_MM, spacing_mm))
 
 
 def _edge(mask: np.ndarray, along_z: int = 1) -> np.ndarray:

@@ -46,6 +46,11 @@ class Section:
 def _enclosed(solid: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """The body with its lungs and gas, even where the edge of the field cuts them open."""
     body = body_mask(solid[None], _PIXEL_MM)[0]
+    labels, count = ndimage.label(body)
+    if count > 1:  # The gap between the back and a couch is no lung.
+        boxes = ndimage.find_objects(labels)
+        lowest = boxes[np.bincount(labels[body]).argmax() - 1][0].stop
+        body &= np.array([False, *(rows.start < lowest for rows, _ in boxes)])[labels]
     hollows, count = ndimage.label(seen & ~body)
     hull = convex_slices(eroded(body[None], (0, 5, 5)))[0]  # without the shell of a couch
     within = ndimage.mean(hull, hollows, np.arange(1, count + 1)) > 0.6 if count else []
@@ -62,7 +67,10 @@ def _off_the_couch(solid: np.ndarray, seen: np.ndarray, point_row: int) -> np.nd
         for row in start + 3 + np.flatnonzero(rows[start + 3 :].sum(1) > 2 * _LEDGE_MM):
             runs, _ = ndimage.label(rows[row])
             run = runs == np.bincount(runs[runs > 0]).argmax()
-            bare, thin = (air[row - 3] & ~rows[row - 3])[run], ~rows[row : row + _MAX_TOP_MM, run].all(0)
+            bare, thin = (
+                (air[row - 3] & ~rows[row - 3])[run],
+                ~np.logical_and.reduce(rows[row : row + _MAX_TOP_MM, run]),
+            )
             least_mm = _LEDGE_MM if known[row, run][[0, -1]].any() else _CUT_LEDGE_MM
             if not bare.all() and min(bare.argmin(), bare[::-1].argmin()) >= least_mm and thin[bare].mean() > 0.7:
                 rows[row - 1 :] = False
