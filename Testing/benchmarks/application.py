@@ -61,7 +61,8 @@ def main():
             for model in arguments.models:
                 command = ["-m", "cbct_correction", "correct", path, f"{folder}/out.nrrd", f"--model={model}"]
                 seconds = min(cost(command)[0] for _ in range(arguments.repeats))
-                show(f"Apply {model}", facts["apply"][model], f"   command line {seconds:.2f} s")
+                beside = f"   command line {seconds:.2f} s, under Slicer's Python {facts['alone'][model]:.2f} s"
+                show(f"Apply {model}", facts["apply"][model], beside)
             show("Open the Measure tab", [facts["tab"]])
             show("Measure", [facts["measure"]])
 

@@ -9,6 +9,9 @@ import numpy as np
 import qt
 import slicer
 
+from cbct_correction.progress import silent
+from CBCTCorrectionLib.process.child import ChildProcess
+from CBCTCorrectionLib.process.output import ChildOutput
 from CBCTCorrectionLib.selftest.support import moduleWidget
 
 
@@ -45,6 +48,17 @@ def timed(action, done=lambda: True):
     return [seconds, *np.diff(ticks, axis=0).max(0).tolist()]
 
 
+def command_seconds(path, model):
+    """The command alone under Slicer's Python, whose torch may be another build than the command line's."""
+    started, ended = time.perf_counter(), []
+    arguments = ["correct", path, str(Path(path).with_name("alone.nrrd")), f"--model={model}"]
+    child = ChildProcess(arguments, ChildOutput(silent), ended.append)
+    while not ended:
+        child.waitBriefly()
+    assert ended == [True]
+    return time.perf_counter() - started
+
+
 def main(path, models, repeats, output):
     slicer.util.mainWindow().showNormal()
     slicer.util.mainWindow().setGeometry(0, 0, 1500, 860)
@@ -60,6 +74,7 @@ def main(path, models, repeats, output):
                 slicer.mrmlScene.RemoveNode(earlier)
             facts["apply"][model].append(timed(panel.applyButton.click, lambda: not panel.jobView.busy))
             assert panel.settings.resultVolume, panel.jobView.notice.text
+    facts["alone"] = {model: min(command_seconds(path, model) for _ in range(repeats)) for model in models}
     facts["tab"] = timed(lambda: module.tabs.setCurrentIndex(1))
     facts["measure"] = timed(module.measurePanel.ui.buttons["measure"].click)
     assert module.measurePanel.ui.results.lines, module.measurePanel.ui.notice.text
