@@ -20,6 +20,7 @@ from benchmarks.changes import LESION_CONTRAST, treatment_day
 from cbct_correction import CBCTError, CorrectionOptions, load_model, read_volume
 from cbct_correction.anatomy.filters import dilated, eroded
 from cbct_correction.anatomy.lattice import Lattice, bounding_box
+from cbct_correction.anatomy.masks import body_mask
 from cbct_correction.correction.guided.planning import Guide
 from cbct_correction.correction.guided.workflow import run_guided
 from cbct_correction.evaluation.depth import water_equivalent_depths
@@ -87,17 +88,17 @@ def combined(rows):
 
 def outline_error_mm(hu, truth, in_view, spacing_mm):
     """The mean distance from each skin to the other, inside the field: the area between them over their length."""
-    found, true = (body_of(np.where(in_view, values, 0)) for values in (hu, truth))
-    found, true = (np.where(in_view, values > -500, True) | filled for values, filled in ((hu, found), (truth, true)))
+    found, true = (body_mask(values > -500, spacing_mm) for values in (hu, truth))
     inner = eroded(in_view, (0, 2, 2))
     skin = true & ~eroded(true, (0, 1, 1)) & inner
     return ((found ^ true) & inner).sum() / max(skin.sum(), 1) * spacing_mm[1]
 
 
 def pocket_values(hu, pockets):
-    labels, count = ndimage.label(pockets)
-    means = ndimage.mean(hu[pockets], labels[pockets], np.arange(1, count + 1))
-    return np.asarray(means)[np.bincount(labels[pockets], minlength=count + 1)[1:] >= 10]
+    """The mean of each pocket of ten voxels or more."""
+    labels = ndimage.label(pockets)[0][pockets]
+    sizes, totals = np.bincount(labels), np.bincount(labels, hu[pockets])
+    return totals[sizes >= 10] / sizes[sizes >= 10]
 
 
 def extended(model, arguments):
