@@ -8,7 +8,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from cbct_correction.anatomy.filters import eroded
 from cbct_correction.anatomy.lattice import Lattice, Scan
 from cbct_correction.anatomy.pair import Pair
-from cbct_correction.anatomy.separable import applied, interpolating, regridded
+from cbct_correction.anatomy.separable import applied, averaging, interpolating, regridded
 
 _LEVELS = ((8.0, 8), (4.0, 6))
 """Voxel size in mm, and steps."""
@@ -54,13 +54,18 @@ def register_deformable(scan: Scan, reference: Scan, known: np.ndarray, by_skin:
         axes = (pair.lattice.to_world[:3, 2::-1] / step_mm).astype(np.float32)
         relative = pair.relative(pair.density, pair.known)
         own = _appearance(relative)
-        inside = by_skin or pair.under_skin(relative)
+        under_skin, broad = pair.under_skin(relative), averaging(pair.lattice, pair.lattice, 2 * step_mm)
         for _ in range(steps):
             density, shared = pair.reference(deformation)
             seen = _appearance(pair.relative(density, shared))
             misfit = own - seen
             slopes = np.tensordot(axes, np.gradient((own + seen) / 2, step_mm), 1)
-            weighted = slopes * ((eroded(shared, (1, 1, 1)) & inside) / (1 + (misfit / _MISFIT) ** 2))
+            usable = eroded(shared, (1, 1, 1)) & (by_skin or under_skin)
+            # What is left of steep shading is a broad misfit, which must not move anything.
+            inner = usable & under_skin
+            total, weight = applied(broad, np.stack([misfit.clip(-0.5, 0.5) * inner, inner]))
+            misfit -= inner * total / (weight + 0.01)
+            weighted = slopes * (usable / (1 + (misfit / _MISFIT) ** 2))
             pull = applied(gather, weighted * misfit)
             hold = np.stack([applied(gather, weighted * slope) for slope in slopes])
             deformation = Deformation(nodes, _relaxed(deformation.shifts_mm, pull, hold))

@@ -9,6 +9,7 @@ from cbct_correction.anatomy.deformation import Deformation
 from cbct_correction.anatomy.filters import dilated, eroded
 from cbct_correction.anatomy.lattice import Box, Lattice, Scan, affine, bounding_box
 from cbct_correction.anatomy.masks import SKIN_HU, body_mask
+from cbct_correction.errors import CBCTError
 from cbct_correction.io.checks import check_grid
 from cbct_correction.units import AIR_HU
 
@@ -19,6 +20,8 @@ _MARGIN_MM = 15.0
 """Around the CT's body, for its deformation."""
 _THINNEST_LIMB_MM2 = 1000.0
 """The rails of a couch are thinner."""
+_TIP_MM = 15.0
+"""So are ears and the tip of the nose, which lie this near to something thick."""
 
 
 def extended(
@@ -44,14 +47,18 @@ def _body_alone(ct: Scan) -> Scan:
     """Without the CT's couch, which is not the treatment couch. Nothing in the body is as low as the air around it."""
     spacing_mm = ct.lattice.spacing_mm
     body = body_mask(ct.hu > SKIN_HU, spacing_mm)
-    parts, _ = ndimage.label(body)
-    for label, box in enumerate(ndimage.find_objects(parts), 1):
-        part = parts[box] == label
-        if np.count_nonzero(part) / len(part) * spacing_mm[1:].prod() < _THINNEST_LIMB_MM2:
-            body[box] &= ~part
+    thick = np.zeros_like(body)
+    for plane, kept in zip(body, thick, strict=True):
+        parts = ndimage.label(plane)[0][plane]
+        kept[plane] = (np.bincount(parts) * spacing_mm[1:].prod() > _THINNEST_LIMB_MM2)[parts]
+    body &= dilated(thick, np.ceil(_TIP_MM / spacing_mm).astype(int))
+    if not body.any():
+        raise CBCTError("The planning CT holds no body to extend the scan with.")
     box = bounding_box(body, margin=2)
     tissue = ct.hu[box].clip(min=AIR_HU + 1)
-    return Scan(np.where(dilated(body[box], (0, 1, 1)), tissue, AIR_HU), ct.lattice.cropped(box))
+    alone = np.where(dilated(body[box], (0, 1, 1)), tissue, AIR_HU)
+    alone[:, [0, -1]] = alone[:, :, [0, -1]] = AIR_HU  # A body that the CT's grid cuts must not go on outwards.
+    return Scan(alone, ct.lattice.cropped(box))
 
 
 def _enlarged(lattice: Lattice, body: Scan) -> tuple[Lattice, Box, Box]:
