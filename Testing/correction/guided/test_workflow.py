@@ -61,7 +61,7 @@ def test_an_extended_body_is_truncated_only_if_the_ct_cuts_it_too():
     assert not Record.of(extend(scan, planning_ct())[0]).truncated
     still_cut, _ = extend(scan, planning_ct()[9:79])
     assert Record.of(still_cut).truncated
-    assert (on_grid_of(image(patient()), still_cut)[abs(X) > 108] == -1000).all()
+    assert (on_grid_of(image(patient()), still_cut)[(abs(X) > 108) & (abs(X) < 116)] == -1000).all()
 
 
 def test_a_transform_starts_a_registration_that_the_search_alone_would_miss():

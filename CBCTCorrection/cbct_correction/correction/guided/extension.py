@@ -6,7 +6,7 @@ from scipy import ndimage
 from torch.nn import functional
 
 from cbct_correction.anatomy.deformation import Deformation
-from cbct_correction.anatomy.filters import dilated, eroded
+from cbct_correction.anatomy.filters import dilated, eroded, in_plane
 from cbct_correction.anatomy.lattice import Box, Lattice, Scan, affine, bounding_box
 from cbct_correction.anatomy.masks import SKIN_HU, body_mask
 from cbct_correction.errors import CBCTError
@@ -18,8 +18,8 @@ _RIM_MM = 3.5
 _BLEND_MM = 8.0
 _MARGIN_MM = 15.0
 """Around the CT's body, for its deformation."""
-_THINNEST_LIMB_MM2 = 1000.0
-"""The rails of a couch are thinner."""
+_THINNEST_LIMB_MM = 22.0
+"""The rails and boards of a couch are thinner."""
 _TIP_MM = 15.0
 """So are ears and the tip of the nose, which lie this near to something thick."""
 
@@ -47,11 +47,8 @@ def _body_alone(ct: Scan) -> Scan:
     """Without the CT's couch, which is not the treatment couch. Nothing in the body is as low as the air around it."""
     spacing_mm = ct.lattice.spacing_mm
     body = body_mask(ct.hu > SKIN_HU, spacing_mm)
-    thick = np.zeros_like(body)
-    for plane, kept in zip(body, thick, strict=True):
-        parts = ndimage.label(plane)[0][plane]
-        kept[plane] = (np.bincount(parts) * spacing_mm[1:].prod() > _THINNEST_LIMB_MM2)[parts]
-    body &= dilated(thick, np.ceil(_TIP_MM / spacing_mm).astype(int))
+    core = eroded(body, in_plane(_THINNEST_LIMB_MM / 2, spacing_mm))
+    body &= dilated(core, np.ceil((_THINNEST_LIMB_MM / 2 + _TIP_MM) / spacing_mm).astype(int))
     if not body.any():
         raise CBCTError("The planning CT holds no body to extend the scan with.")
     box = bounding_box(body, margin=2)
