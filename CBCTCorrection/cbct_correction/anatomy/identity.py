@@ -33,8 +33,8 @@ def mismatch(pair: Pair, deformation: Deformation) -> str:
     if tissue.sum() < _MIN_VOXELS:
         return "the scan holds too little tissue to register"
     if (covered := shared[tissue].mean()) < _MIN_COVERED:
-        return f"at its best fit the CT covers only {covered:.0%} of the scan, so it shows another part of the body"
-    if (in_air := (reference[tissue & shared] < 0.5).mean()) > _MAX_TISSUE_IN_AIR:
+        found = f"at its best fit the CT covers only {covered:.0%} of the scan"
+    elif (in_air := (reference[tissue & shared] < 0.5).mean()) > _MAX_TISSUE_IN_AIR:
         found = f"{in_air:.0%} of the scan's tissue lies where the CT has air"
     elif (score := likeness(pair, reference, shared)) < SAME_PATIENT:
         found = f"their bones do not match (likeness {score:.2f}, where one patient's reach {SAME_PATIENT})"
