@@ -8,7 +8,14 @@ from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.options.measuring import MeasureOptions, Tolerances
 from cbct_correction.options.training import TrainOptions
 
+from cbct_correction.options.crossval import CrossvalOptions
+from cbct_correction.options.simulation import SimulateOptions
+
 if TYPE_CHECKING:
+    from cbct_correction.correction.guided.workflow import extend
+    from cbct_correction.preparation.workflow import prepare
+    from cbct_correction.simulation.cone_beam.workflow import simulate
+    from cbct_correction.crossval.workflow import cross_validate
     from cbct_correction.correction.workflow import correct
     from cbct_correction.evaluation.values import NotMeasurable
     from cbct_correction.evaluation.workflow import measure
@@ -19,6 +26,12 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "extend",
+    "prepare",
+    "simulate",
+    "cross_validate",
+    "CrossvalOptions",
+    "SimulateOptions",
     "CBCTError",
     "CBCTWarning",
     "CorrectionOptions",
@@ -36,6 +49,10 @@ __all__ = [
 
 # Imported on first use, so that the Slicer module and --help open without loading torch.
 _HOMES = {
+    "extend": "correction.guided.workflow",
+    "prepare": "preparation.workflow",
+    "simulate": "simulation.cone_beam.workflow",
+    "cross_validate": "crossval.workflow",
     "correct": "correction.workflow",
     "load_model": "models.model",
     "read_volume": "io.reading",

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from benchmarks.speed import SIZES, cost, scan
+from benchmarks.cases import SIZES, scan
+from benchmarks.timing import cost
 from cbct_correction.models.catalog import bundled_models
 from support.application import UNAVAILABLE, WITH_MODULE, run_slicer
 

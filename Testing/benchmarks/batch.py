@@ -8,10 +8,9 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from benchmarks.speed import REPEATS, cost, scan
+from benchmarks.cases import scan
+from benchmarks.timing import PROGRAM, REPEATS, cost
 from support.dicom import cbct_slices, save
-
-PROGRAM = ["-m", "cbct_correction"]
 
 
 def main():

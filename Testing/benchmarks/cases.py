@@ -8,9 +8,26 @@ from cbct_correction import CorrectionOptions
 from cbct_correction.correction.workflow import run_correction
 from cbct_correction.simulation.field import Field
 from cbct_correction.simulation.grid import Grid, centred_axis
+from cbct_correction.simulation.phantoms import torso
 from cbct_correction.simulation.scan import as_image, simulate_scan
 from cbct_correction.units import to_density
 from support.scans import voxels
+
+SIZES = [(256, 64), (512, 93), (1024, 233)]
+"""Pixels across and slices of the scans that are timed. The last has ten times the voxels of the second."""
+
+
+def _grid(size, slices):
+    return Grid.centred(centred_axis(slices, 186 / slices), size, 460 / size)
+
+
+def scan(size, slices):
+    grid = _grid(size, slices)
+    return as_image(simulate_scan(torso(grid), grid, Field(460, 200, half_fan=True), np.random.default_rng(0)), grid)
+
+
+def truth(size, slices):
+    return as_image(torso(grid := _grid(size, slices)), grid)
 
 
 def corrected(image, model):

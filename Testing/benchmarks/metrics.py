@@ -6,7 +6,7 @@ import time
 import numpy as np
 import SimpleITK as sitk
 
-from benchmarks.speed import scan
+from benchmarks.cases import scan, truth
 from cbct_correction import measure
 from cbct_correction.anatomy.lattice import Scan
 from cbct_correction.evaluation.agreement import agreement
@@ -20,8 +20,7 @@ SIZE, SLICES, REPEATS = 512, 100, 3
 
 
 def main():
-    grid = Grid.centred(centred_axis(SLICES, 186 / SLICES), SIZE, 460 / SIZE)
-    cbct, ct = scan(SIZE, SLICES), as_image(torso(grid), grid)
+    cbct, ct = scan(SIZE, SLICES), truth(SIZE, SLICES)
     study = Study({"cbct": Scan.of(cbct)}, Scan.of(ct))
     body = sitk.GetArrayFromImage(sitk.Resample(study.lattice.image(study.mask.view(np.uint8)), cbct)) > 0
     image, reference = study.scans[0].hu, study.reference.hu

@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from cbct_correction import CBCTError, train
 from cbct_correction.cli.main import main
 from cbct_correction.crossval import bench
-from cbct_correction.crossval.workflow import crossval
+from cbct_correction.crossval.workflow import cross_validate
 from cbct_correction.models.card import read_card
 from cbct_correction.options.crossval import CrossvalOptions
 from cbct_correction.training.run_folder import locked
@@ -43,7 +43,7 @@ def study(tmp_path_factory):
     shutil.copytree(pairs / "Doe_2", pairs / "Doe_2 again")
     sitk.WriteImage(image((pair(2)[0] + 1000) * 1.1 - 1000), pairs / "Doe_2 again/cbct.nrrd")
     lines = []
-    result = crossval(pairs, folder / "run", OPTIONS, None, None, TWO_FOLDS, ["random-forest"], log=lines.append)
+    result = cross_validate(pairs, folder / "run", OPTIONS, None, None, TWO_FOLDS, ["random-forest"], log=lines.append)
     return pairs, folder / "run", result, lines
 
 
@@ -85,7 +85,7 @@ def test_a_fold_trains_and_validates_on_the_other_patients_alone(study):
 def test_finished_folds_are_not_redone_and_changes_are_refused(study, tmp_path):
     pairs, run, result, _ = study
     written = {path: path.stat().st_mtime_ns for path in run.glob("fold-*/**/*")}
-    assert crossval(pairs, run).text == result.text
+    assert cross_validate(pairs, run).text == result.text
     same = {"pairs": pairs, "run": run, "options": OPTIONS, "compare": ["random-forest"]}
     for change, cause in (
         ({"options": replace(OPTIONS, steps=3)}, r"different steps of 'unet \(trained\)' \(2, not 3\)"),
@@ -96,7 +96,7 @@ def test_finished_folds_are_not_redone_and_changes_are_refused(study, tmp_path):
         ({"run": tmp_path}, "not a cross-validation"),
     ):
         with pytest.raises(CBCTError, match=cause):
-            crossval(**same | change)
+            cross_validate(**same | change)
     assert written == {path: path.stat().st_mtime_ns for path in run.glob("fold-*/**/*")}
 
 
@@ -112,8 +112,8 @@ def test_a_stopped_study_resumes_to_the_same_scores(study, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         stop = stop_in("Fold 2, unet (trained): Training")
-        crossval(pairs, tmp_path, OPTIONS, None, None, TWO_FOLDS, ["random-forest"], progress=stop)
-    crossval(pairs, tmp_path, progress=stop_in("Fold 1"))
+        cross_validate(pairs, tmp_path, OPTIONS, None, None, TWO_FOLDS, ["random-forest"], progress=stop)
+    cross_validate(pairs, tmp_path, progress=stop_in("Fold 1"))
     for resumed, whole in zip(rows(tmp_path / "scores.csv"), rows(run / "scores.csv"), strict=True):
         assert float(resumed["mae"] or 0) == pytest.approx(float(whole["mae"] or 0), abs=0.01)
 
@@ -131,11 +131,11 @@ def test_jobs_that_start_together_share_the_folds_and_one_makes_the_report(study
 
 def test_a_fold_that_another_process_holds_is_left_to_it(study, tmp_path):
     arguments = (study[0], tmp_path / "run", None, None, untrained(tmp_path))
-    assert crossval(*arguments, CrossvalOptions(folds=3, fold=1)).waiting == [2, 3]
+    assert cross_validate(*arguments, CrossvalOptions(folds=3, fold=1)).waiting == [2, 3]
     with locked(tmp_path / "run/fold-2"):
-        assert crossval(*arguments).waiting == [2]
+        assert cross_validate(*arguments).waiting == [2]
         with pytest.raises(CBCTError, match="Another process"):
-            crossval(*arguments, CrossvalOptions(fold=2))
+            cross_validate(*arguments, CrossvalOptions(fold=2))
     assert not (tmp_path / "run/report.html").exists()
 
 
@@ -168,14 +168,14 @@ def test_a_method_that_fails_in_a_fold_is_left_out_and_tried_again(study, tmp_pa
 
     with monkeypatch.context() as patch:
         patch.setattr(bench, "train_on", fail)
-        result = crossval(study[0], tmp_path, OPTIONS, None, None, TWO_FOLDS, ["tissue-shading"], warn=print)
+        result = cross_validate(study[0], tmp_path, OPTIONS, None, None, TWO_FOLDS, ["tissue-shading"], warn=print)
     assert "could not be trained" in result.problems[0] and "tissue" in result.text and "unet" not in result.text
-    result = crossval(study[0], tmp_path)
+    result = cross_validate(study[0], tmp_path)
     assert not result.problems and "unet" in result.text
 
 
 def test_an_estimate_grows_with_the_steps_and_leaves_nothing(study, tmp_path):
-    result = crossval(study[0], tmp_path / "run", replace(OPTIONS, steps=10_000_000), estimate_only=True)
+    result = cross_validate(study[0], tmp_path / "run", replace(OPTIONS, steps=10_000_000), estimate_only=True)
     assert result.seconds > 100 * study[2].seconds and result.waiting == [1, 2, 3, 4]
     assert not (tmp_path / "run").exists()
 
@@ -184,11 +184,11 @@ def test_the_report_says_when_a_ct_is_too_narrow_to_give_the_width(tmp_path):
     pairs = write_pairs(tmp_path / "pairs", 2)
     for path in (pairs / "Doe_0").iterdir():
         sitk.WriteImage(sitk.ReadImage(path)[5:-5], path)
-    report = crossval(pairs, tmp_path / "run", config=untrained(tmp_path)).report
+    report = cross_validate(pairs, tmp_path / "run", config=untrained(tmp_path)).report
     assert "In 1 of the 2 scans the body reaches the side" in report.read_text("utf-8")
 
 
 def test_a_model_that_was_trained_on_these_pairs_is_refused(study, tmp_path):
     model = train(study[0], tmp_path / "all", OPTIONS).model
     with pytest.raises(CBCTError, match="'all' was trained on these pairs"):
-        crossval(study[0], tmp_path / "run", OPTIONS, compare=[model])
+        cross_validate(study[0], tmp_path / "run", OPTIONS, compare=[model])

@@ -3,7 +3,7 @@ from argparse import Namespace
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.cli.stopping import stoppable
 from cbct_correction.crossval.design import DESIGN
-from cbct_correction.crossval.workflow import crossval
+from cbct_correction.crossval.workflow import cross_validate
 from cbct_correction.errors import CBCTError
 
 
@@ -12,7 +12,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     choices = (arguments.folding, arguments.compare, arguments.estimate)
     try:
         with stoppable(reporter) as progress:
-            result = crossval(*sources, *choices, progress, reporter.warn, reporter.log)
+            result = cross_validate(*sources, *choices, progress, reporter.warn, reporter.log)
     except KeyboardInterrupt:
         if (arguments.run / DESIGN).is_file():
             reporter.log("Run the command again to resume.")

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import fields
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NoReturn
 
 from cbct_correction import __version__
@@ -70,9 +69,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name in _COMMANDS:
-        if find_spec(f"cbct_correction.cli.parsers.{name}"):
-            module = import_module(f"cbct_correction.cli.parsers.{name}")
-            module.declare(commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY))
+        module = import_module(f"cbct_correction.cli.parsers.{name}")
+        module.declare(commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY))
 
     arguments = parser.parse_args(argv)
     for name, kind in getattr(arguments, "option_sets", {}).items():

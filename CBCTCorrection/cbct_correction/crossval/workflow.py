@@ -37,7 +37,7 @@ class CrossvalResult:
     """A sentence for each kind of thing that was left out."""
 
 
-def crossval(
+def cross_validate(
     pairs: str | Path,
     run: str | Path,
     options: TrainOptions | None = None,
