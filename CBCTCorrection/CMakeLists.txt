@@ -199,6 +199,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/models/model.py
   cbct_correction/networks/__init__.py
   cbct_correction/networks/base.py
+  cbct_correction/networks/convolutions.py
   cbct_correction/networks/res_cycle_gan.py
   cbct_correction/networks/shading.py
   cbct_correction/networks/unet.py

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -61,6 +62,6 @@ class CoarseGrid:
 
 def _banded(matrix: Tensor) -> tuple[slice, Tensor]:
     """Leaves out the rows of zeros at both ends, which are most of a part of a resampling matrix."""
-    used = matrix.numpy().any(1).nonzero()[0]
+    used = np.flatnonzero(matrix.numpy().any(1))
     cells = slice(int(used[0]), int(used[-1]) + 1)
     return cells, matrix[cells]

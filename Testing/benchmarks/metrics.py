@@ -11,9 +11,6 @@ from cbct_correction import measure
 from cbct_correction.anatomy.lattice import Scan
 from cbct_correction.evaluation.agreement import agreement
 from cbct_correction.evaluation.study import Study
-from cbct_correction.simulation.grid import Grid, centred_axis
-from cbct_correction.simulation.phantoms import torso
-from cbct_correction.simulation.scan import as_image
 from support.oracle import scikit_agreement
 
 SIZE, SLICES, REPEATS = 512, 100, 3

@@ -1,13 +1,14 @@
 """The generator and discriminator of Harms et al. 2019. Patches are 5 slices deep, so both shrink in plane only."""
 
-from itertools import pairwise
+from collections.abc import Callable
+from itertools import chain, pairwise
 from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from cbct_correction.networks.base import CEILING, Redrawing
+from cbct_correction.networks.convolutions import Conv, TransposedConv
 
 HARMS_PATCH = (5, 96, 96)
 HARMS_OVERLAP = (2 / 5, 78 / 96, 78 / 96)
@@ -21,9 +22,8 @@ _REACH = 0.8
 class Generator(Redrawing):
     """It learns the difference from its input, and starts by changing nothing.
 
-    Its main path has no normalisation, which would hide a patch's absolute level. `quick` is for training in minutes:
-    the difference is in proportion to the density, so the bottleneck need not carry the anatomy; the residual blocks
-    are normalised; and the first layer starts as thresholds of density.
+    By default it has no normalisation layers, which would hide a patch's absolute level. `quick` is for learning in
+    minutes: it adds batch norm, makes the difference grow with the density, and starts with filters of one slice.
     """
 
     multiple = (1, 4, 4)
@@ -31,19 +31,14 @@ class Generator(Redrawing):
 
     def __init__(self, filters: int = 16, quick: bool = False) -> None:
         super().__init__()
-        self._quick = quick
+        self._quick, activated = quick, _normalised if quick else _activated
         steps = list(pairwise((filters, 2 * filters, 4 * filters)))
-        self.stem = _activated(nn.Conv3d(1, filters, 3, padding=1))
-        self.down = _activated(*(nn.Conv3d(fine, coarse, 3, _IN_PLANE, 1) for fine, coarse in steps))
-        self.blocks = nn.Sequential(*(_Residual(4 * filters, quick) for _ in range(_RESIDUAL_BLOCKS)))
+        self.stem = activated(Conv(1, filters, 3, padding=1))
+        self.down = activated(*(Conv(fine, coarse, 3, _IN_PLANE, 1) for fine, coarse in steps))
+        self.blocks = nn.Sequential(*(_Residual(4 * filters, activated) for _ in range(_RESIDUAL_BLOCKS)))
         # A kernel that the stride divides draws no chequerboard.
-        self.up = _activated(*(nn.ConvTranspose3d(wide, fine, (3, 4, 4), _IN_PLANE, 1) for fine, wide in steps[::-1]))
-        self.head = _zeroed(nn.Conv3d(filters, 1, 3, padding=1))
-        if quick:
-            with torch.no_grad():
-                slopes = 4 - 8 * (torch.arange(filters) % 2)
-                self.stem.get_parameter("0.weight").mul_(0.3)[:, 0, 1, 1, 1] += slopes
-                self.stem.get_parameter("0.bias").copy_(slopes * torch.linspace(0.6, -0.3, filters))
+        self.up = activated(*(TransposedConv(wide, fine, (3, 4, 4), _IN_PLANE, 1) for fine, wide in steps[::-1]))
+        self.head = _zeroed(Conv(filters, 1, 3, padding=1))
 
     def channels_last(self) -> Self:
         return self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
@@ -55,7 +50,7 @@ class Generator(Redrawing):
         with torch.autocast(x.device.type, enabled=False):  # 16 bits would round the result by an HU or more
             scaled = (_REACH * (2 * density / CEILING - 1)).clamp(-0.99, 0.99)
             inverse = ((1 + scaled) / (1 - scaled)).log_() / 2  # torch's atanh is ten times slower
-            change = self.head(x.float()) * (density / 4 if self._quick else 1)
+            change = self.head(x.float()) * ((density + 0.25) / 16 if self._quick else 1)
             return (torch.tanh(inverse + change) / _REACH + 1) * (CEILING / 2)
 
 
@@ -65,23 +60,21 @@ class Discriminator(nn.Module):
     def __init__(self, filters: int = 16) -> None:
         super().__init__()
         widths = (1, filters, 2 * filters, 4 * filters)
-        self.down = _activated(*(nn.Conv3d(fine, coarse, (3, 4, 4), _IN_PLANE, 1) for fine, coarse in pairwise(widths)))
-        self.head = nn.Conv3d(widths[-1], 1, 3, padding=1)
+        self.down = _activated(*(Conv(fine, coarse, (3, 4, 4), _IN_PLANE, 1) for fine, coarse in pairwise(widths)))
+        self.head = Conv(widths[-1], 1, 3, padding=1)
 
     def forward(self, density: Tensor) -> Tensor:
         return self.head(self.down(density - 1)).float().sigmoid()
 
 
 class _Residual(nn.Module):
-    def __init__(self, width: int, normalised: bool) -> None:
+    def __init__(self, width: int, activated: Callable[..., nn.Sequential]) -> None:
         super().__init__()
-        self._normalised = normalised
-        self.first = _activated(nn.Conv3d(width, width, 3, padding=1))
-        self.second = _zeroed(nn.Conv3d(width, width, 3, padding=1))
+        self.first = activated(Conv(width, width, 3, padding=1))
+        self.second = _zeroed(Conv(width, width, 3, padding=1))
 
     def forward(self, x: Tensor) -> Tensor:
-        inner = functional.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1) if self._normalised else x
-        return x + self.second(self.first(inner))
+        return x + self.second(self.first(x))
 
 
 def _activated(*layers: nn.Conv3d | nn.ConvTranspose3d) -> nn.Sequential:
@@ -89,6 +82,14 @@ def _activated(*layers: nn.Conv3d | nn.ConvTranspose3d) -> nn.Sequential:
         with torch.no_grad():  # With torch's own scale, the signal would fade through unnormalised layers.
             layer.weight.mul_(6**0.5)
     return nn.Sequential(*(part for layer in layers for part in (layer, nn.LeakyReLU(0.2, inplace=True))))
+
+
+def _normalised(*layers: nn.Conv3d | nn.ConvTranspose3d) -> nn.Sequential:
+    for layer in layers:
+        with torch.no_grad():
+            layer.weight.mul_(3**0.5)[:, :, ::2] = 0
+    parts = ((layer, nn.BatchNorm3d(layer.out_channels), nn.ReLU(inplace=True)) for layer in layers)
+    return nn.Sequential(*chain.from_iterable(parts))
 
 
 def _zeroed(layer: nn.Conv3d) -> nn.Conv3d:

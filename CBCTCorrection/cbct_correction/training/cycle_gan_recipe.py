@@ -16,7 +16,9 @@ _UNITS_PER_DENSITY = 10
 class CycleGanRecipe:
     """`to_ct` becomes the model. The other generator and the discriminators live only in the checkpoint."""
 
-    def __init__(self, to_ct: Generator, device: str, learning_rate: float, filters: int, cycle: float = CYCLE) -> None:
+    def __init__(
+        self, to_ct: Generator, device: str, learning_rate: float, filters: int, trained: bool = False
+    ) -> None:
         generators, self._judges = _Generators(to_ct, Generator(filters)), _Discriminators(filters)
         self.network = nn.ModuleDict({"generators": generators, "discriminators": self._judges})
         self.network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
@@ -24,7 +26,7 @@ class CycleGanRecipe:
             torch.optim.Adam(part.parameters(), learning_rate, _BETAS) for part in self.network.values()
         ]
         self._generate, self._judge = team.shared(generators), team.shared(self._judges)
-        self._device, self._cycle = device, cycle
+        self._device, self._trained = device, trained
         self._precisions = (Precision(device), Precision(device))
 
     def step(self, batch: dict[str, Tensor], done: float) -> dict[str, float]:
@@ -37,7 +39,9 @@ class CycleGanRecipe:
             verdicts = self._judges(as_ct * mask, as_cbct * mask)
         kinds = ((ct, as_ct, cycled_ct), (cbct, as_cbct, cycled_cbct))
         cts, cbcts = (Images(*(image * _UNITS_PER_DENSITY for image in kind)) for kind in kinds)
-        losses = generator_losses(cts, cbcts, verdicts, mask, self._cycle)
+        # A new second generator changes nothing, so at first the cycle would make a trained one forget all it knows.
+        cycle_share = min(max(4 * done - 1, 0), 1) if self._trained else 1
+        losses = generator_losses(cts, cbcts, verdicts, mask, CYCLE * cycle_share)
         self._precisions[0].descend(torch.stack(list(losses.values())).sum(), self.optimizers[0])
 
         self._judges.requires_grad_(True)

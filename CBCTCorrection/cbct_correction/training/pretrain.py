@@ -26,7 +26,7 @@ from cbct_correction.training.shading_recipe import LEARNING_RATE, ShadingRecipe
 from cbct_correction.training.simulated_slabs import DEPTH, VOXEL_MM, SimulatedSlabs
 
 WIDTHS = (32, 64, 96, 128)
-_STATISTICS_BATCHES = 40
+_STATISTICS_BATCHES = 20
 _CONTINUING = 2 / 3
 """The share of the learning rate with which trained weights go on."""
 
@@ -67,7 +67,7 @@ _GAN = _card(
 _COURSES = {
     "shading": _Course(_SHADING, steps=11_000, batch_size=4, depth=DEPTH, reuse=2, learning_rate=LEARNING_RATE),
     "unet": _Course(_UNET, steps=7000, batch_size=12, depth=1, reuse=10, learning_rate=2e-3),
-    "res-cycle-gan": _Course(_GAN, steps=4000, batch_size=4, depth=5, reuse=3, learning_rate=1e-3),
+    "res-cycle-gan": _Course(_GAN, steps=6000, batch_size=12, depth=5, reuse=10, learning_rate=2e-3),
 }
 
 

@@ -38,6 +38,6 @@ def _recipe(network: Network, plan: Plan, device: str) -> Recipe:
     if isinstance(network, UNet):
         return UNetRecipe(network, device, plan.learning_rate, plan.retrain_blocks or 0)
     if isinstance(network, Generator):
-        return CycleGanRecipe(network, device, plan.learning_rate, plan.filters)
+        return CycleGanRecipe(network, device, plan.learning_rate, plan.filters, trained=plan.start is not None)
     assert isinstance(network, ShadingNet)
     return ShadingRecipe(network, device, plan.learning_rate)
