@@ -6,7 +6,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from benchmarks.results import findings
-from benchmarks.results.methods import all_methods
+from benchmarks.results.methods import MODELS, all_methods
 from benchmarks.results.pictures import WINDOW_HU, save_sheet
 from benchmarks.results.scans import CLINIC, CLINIC_TEST, CLINIC_TRAIN, FOREST, TEST, RealAbdomen
 from benchmarks.results.scoring import TRUTH, result_of
@@ -39,6 +39,7 @@ def main():
     page = page.format(
         low=WINDOW_HU[0],
         high=WINDOW_HU[1],
+        models=", ".join(f"`{name}`" for name in MODELS),
         test=TEST,
         forest=FOREST,
         clinic=CLINIC,

@@ -38,7 +38,7 @@ def simulated_findings(scores):
     return _bullets(
         f"Lowest mean MAE: {_best(scores)}.",
         f"Some scans were made worse by {harm}." if harm else "Every method improved every scan.",
-        _claim("Harms found the cycle-GAN's PSNR above the forest's", scores, _GAN, RANDOM_FOREST, "psnr"),
+        _GAN in scores and _claim("Harms found the GAN's PSNR above the forest's", scores, _GAN, RANDOM_FOREST, "psnr"),
         _claim("Harms found the forest better than conventional correction", scores, RANDOM_FOREST, TISSUE),
     )
 
@@ -93,7 +93,7 @@ def _values(scans, metric="mae"):
 
 
 def _bullets(*sentences):
-    return "\n".join(f"- {sentence}" for sentence in sentences)
+    return "\n".join(f"- {sentence}" for sentence in sentences if sentence)
 
 
 def _table(header, rows):

@@ -11,8 +11,10 @@ from benchmarks.results.scoring import Method, key_of
 from cbct_correction import load_model
 from cbct_correction.comparison.forest import apply_forest, fit_forest
 from cbct_correction.comparison.tissue_shading import correct_shading
+from cbct_correction.models.catalog import bundled_models
 from cbct_correction.options import NETWORKS
 
+MODELS = [name for name in NETWORKS if name in bundled_models()]
 UNCORRECTED = Method("Uncorrected", "uncorrected", lambda: lambda cbct: cbct)
 TISSUE, RANDOM_FOREST = "Tissue shading", "Random forest"
 
@@ -28,7 +30,7 @@ def all_methods(work):
         Method("N4", "n4", lambda: n4),
         Method(TISSUE, "tissue-shading", lambda: correct_shading),
         Method(RANDOM_FOREST, key_of("forest", [scan.digest() for scan in scans]), forest),
-        *(model_method(f"`{name}`", load_model(name)) for name in NETWORKS),
+        *(model_method(f"`{name}`", load_model(name)) for name in MODELS),
     ]
 
 
