@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import SimpleITK as sitk
 
+from cbct_correction.anatomy.orientation import axial
 from cbct_correction.hounsfield import as_hounsfield, as_measured
 from cbct_correction.io.checks import check_image
 
@@ -105,15 +106,14 @@ class Scan:
     @classmethod
     def of(cls, image: sitk.Image) -> Self:
         check_image(image)
-        if sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection()) != "LPS":
-            image = sitk.DICOMOrient(image, "LPS")
+        image = axial(image)
         hu, shifted = as_measured(sitk.GetArrayViewFromImage(image))
         return cls(hu, Lattice.of(image), shifted)
 
     @classmethod
     def cleaned(cls, image: sitk.Image) -> Self:
         """As the networks see it: every kind of padding is air, and values that are not HU are refused."""
-        image = sitk.DICOMOrient(image, "LPS")
+        image = axial(image)
         hu, shifted = as_hounsfield(sitk.GetArrayViewFromImage(image))
         return cls(hu, Lattice.of(image), shifted)
 

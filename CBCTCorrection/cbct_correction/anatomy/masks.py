@@ -11,8 +11,8 @@ from cbct_correction.units import to_density
 SKIN_HU = -500
 GAS_LEVEL = 0.55
 """Of `relative_density`. Above a half, because scatter fills a CBCT's gas in."""
+SIGNAL_HU = -990
 
-_SIGNAL_HU = -990
 _EDGE_MM = 2.0
 _COUCH_SHELL_MM = 5.0
 _LEVEL_SIGMA_MM = 15.0
@@ -23,7 +23,7 @@ def field_of_view(hu: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
 
     Some scanners clip air to the value of their padding, so the air around the patient may be left out.
     """
-    return eroded(convex_slices(hu > _SIGNAL_HU), (1, *in_plane(_EDGE_MM, spacing_mm)[1:]))
+    return eroded(convex_slices(hu > SIGNAL_HU), (1, *in_plane(_EDGE_MM, spacing_mm)[1:]))
 
 
 def convex_slices(mask: np.ndarray) -> np.ndarray:

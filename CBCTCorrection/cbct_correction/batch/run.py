@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from cbct_correction.anatomy.truncation import TRUNCATION_NOTE
 from cbct_correction.batch.kinds import Kind
 from cbct_correction.batch.overview import report_beside
 from cbct_correction.batch.planning import PlanningCts
@@ -15,7 +16,6 @@ from cbct_correction.batch.summary import SUMMARY_NAME, Row, Status, write_summa
 from cbct_correction.batch.survey import Scan, Survey
 from cbct_correction.correction.guided.planning import PlanningFile
 from cbct_correction.correction.scan_file import Recipe, ScanFile, correct_scan, report_change
-from cbct_correction.correction.truncation import TRUNCATION_NOTE
 from cbct_correction.errors import CBCTError, cause_of, debugging
 from cbct_correction.io.atomic import check_writable_beside
 from cbct_correction.io.dicom.ct_series import was_truncated

@@ -3,8 +3,8 @@
 import numpy as np
 import SimpleITK as sitk
 
-from cbct_correction.anatomy.lattice import Lattice, bounding_box
-from cbct_correction.hounsfield import as_hounsfield
+from cbct_correction.anatomy.lattice import Scan, bounding_box
+from cbct_correction.anatomy.orientation import stored_like
 from cbct_correction.io.checks import check_image
 from cbct_correction.units import AIR_HU, to_density, to_hu
 
@@ -14,10 +14,10 @@ _METAL_HU = 2500
 class Binned:
     def __init__(self, image: sitk.Image, step_mm: float) -> None:
         check_image(image)
-        self._image, axial = image, sitk.DICOMOrient(image, "LPS")
-        self._hu = as_hounsfield(sitk.GetArrayViewFromImage(axial))[0]
+        scan = Scan.cleaned(image)
+        self._image, self._hu = image, scan.hu
         self._box = bounding_box(self._hu > AIR_HU)
-        self.hu, self.lattice = self._hu[self._box], Lattice.of(axial).cropped(self._box)
+        self.hu, self.lattice = self._hu[self._box], scan.lattice.cropped(self._box)
         """The scan's own voxels, without their blank margin."""
         self._factors = np.clip((step_mm / self.lattice.spacing_mm).round().astype(int), 1, self.hu.shape)
         self.spacing_mm = self.lattice.spacing_mm * self._factors
@@ -36,10 +36,7 @@ class Binned:
         hu = self._hu.astype(np.int16)
         changes = (self.hu > AIR_HU) & (self.hu < _METAL_HU)
         hu[self._box] = np.where(changes, to_hu(density).clip(AIR_HU, _METAL_HU), self.hu).round()
-        orientation = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(self._image.GetDirection())
-        result = sitk.DICOMOrient(sitk.GetImageFromArray(hu), orientation)
-        result.CopyInformation(self._image)
-        return result
+        return stored_like(sitk.GetImageFromArray(hu), self._image)
 
     def _enlarged(self, field: np.ndarray) -> np.ndarray:
         for axis in (2, 1, 0):

@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import SimpleITK as sitk
 
-from cbct_correction.correction.truncation import body_is_cut
+from cbct_correction.anatomy.truncation import body_is_cut
 from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.checks import check_image
 from cbct_correction.provenance import checksum

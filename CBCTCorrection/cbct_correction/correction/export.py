@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from cbct_correction.anatomy.lattice import Scan
+from cbct_correction.anatomy.orientation import axial, oriented_like
 from cbct_correction.correction.extent import Extension, mask_beside
 from cbct_correction.errors import CBCTError
-from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.atomic import filling
 from cbct_correction.io.dicom.attributes import is_ours
 from cbct_correction.io.dicom.companions import CompanionWriter, find_companions
@@ -56,14 +57,14 @@ def as_source(volume: Volume, path: Path, files: tuple[DicomFile, ...] = (), pat
 def check_pairing(image: sitk.Image, source: Source) -> None:
     """For a volume that was not corrected from `source` just now. Scans share their grids, so the voxels decide."""
     record = _record_of(image)
-    axial = _oriented(image, "LPS")
-    voxels, whole = sitk.GetArrayViewFromImage(axial), sitk.GetArrayFromImage(sitk.Cast(axial, sitk.sitkInt16))
+    slices = axial(image)
+    voxels, whole = sitk.GetArrayViewFromImage(slices), sitk.GetArrayFromImage(sitk.Cast(slices, sitk.sitkInt16))
     if checksum(whole) != record.checksum or not np.array_equal(voxels, whole):
         raise CBCTError("The volume was edited or resampled after its correction. Correct the scan again.")
     if source.patient_only:
         return
-    scan = _oriented(source.image, "LPS")
-    if checksum(as_hounsfield(sitk.GetArrayViewFromImage(scan))[0]) != record.scan_checksum:
+    scan = axial(source.image)
+    if checksum(Scan.cleaned(scan).hu) != record.scan_checksum:
         raise CBCTError(
             "The volume was not corrected from this DICOM series. Choose the scan's own series; "
             "if it has none, take only the patient and study (--patient-only)."
@@ -71,7 +72,7 @@ def check_pairing(image: sitk.Image, source: Source) -> None:
     start = Extension.parse(record.extension).start if record.extension else (0, 0, 0)
     for corner in itertools.product(*((0, count - 1) for count in scan.GetSize())):
         index = scan.TransformPhysicalPointToContinuousIndex(
-            axial.TransformIndexToPhysicalPoint(np.add(corner, start).tolist())
+            slices.TransformIndexToPhysicalPoint(np.add(corner, start).tolist())
         )
         if np.abs(np.subtract(index, corner)).max() > _MAX_SHIFT_VOXELS:
             raise CBCTError("The volume was moved away from its DICOM series. Correct the scan as it was acquired.")
@@ -88,8 +89,8 @@ def read_borrowed(image: sitk.Image, path: Path, named: Path | None) -> sitk.Ima
     with quietly():
         mask = read_image_file(file, image_extension(file) or ".nrrd")
         mask = sitk.Resample(mask != 0, image, interpolator=sitk.sitkNearestNeighbor)
-    axial = _oriented(mask, "LPS")
-    if checksum(sitk.GetArrayViewFromImage(axial)) != Extension.parse(extension).mask_checksum:
+    slices = axial(mask)
+    if checksum(sitk.GetArrayViewFromImage(slices)) != Extension.parse(extension).mask_checksum:
         raise CBCTError("The mask of borrowed voxels was edited or moved, or belongs to another volume.")
     return mask
 
@@ -111,7 +112,7 @@ def write_dicom(
             + ", so a dose calculated on this scan would be wrong. "
             "Add --allow-truncated to write it as DICOM all the same, marked TRUNCATED."
         )
-    image = _oriented(image, _orientation(source.image))
+    image = oriented_like(image, source.image)
     axes = np.reshape(image.GetDirection(), (3, 3))
     if source.patient_only and not np.allclose(axes.T @ axes, np.eye(3), atol=1e-4):
         raise CBCTError("The volume's axes are sheared, which a CT series cannot describe.")
@@ -125,7 +126,7 @@ def write_dicom(
             writer = CompanionWriter(own, header, images, equipment, first)
             written.update(writer.write(found, draft, n) for n, found in enumerate(find_companions(store, own), 1))
         if borrowed is not None:
-            mask = _oriented(borrowed, _orientation(source.image))
+            mask = oriented_like(borrowed, source.image)
             write_mask(mask, _BORROWED_ROI, header, images, equipment, draft / "RTSTRUCT.borrowed.dcm")
             written["RTSTRUCT"] += 1
     return ", ".join(f"{count} {kind}" for kind, count in written.items())
@@ -138,11 +139,3 @@ def _record_of(image: sitk.Image) -> Record:
         "The volume holds no record of a correction: it is not corrected, or was saved as NIfTI or by another "
         "program. Correct the scan again and export that."
     )
-
-
-def _orientation(image: sitk.Image) -> str:
-    return sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection())
-
-
-def _oriented(image: sitk.Image, orientation: str) -> sitk.Image:
-    return image if _orientation(image) == orientation else sitk.DICOMOrient(image, orientation)

@@ -10,11 +10,11 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
+from cbct_correction.anatomy.truncation import TRUNCATION_NOTE
 from cbct_correction.correction.axial import AxialScan
 from cbct_correction.correction.device import Outcome, run_on_best_device
 from cbct_correction.correction.full_resolution import apply_fields, shrink
 from cbct_correction.correction.tiler import predict_tiled
-from cbct_correction.correction.truncation import TRUNCATION_NOTE
 from cbct_correction.errors import CBCTError, CBCTWarning
 from cbct_correction.models.model import Model, load_model
 from cbct_correction.networks.base import Network

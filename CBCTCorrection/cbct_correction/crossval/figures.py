@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from cbct_correction.crossval.outcome import Metric
-from cbct_correction.report.figures import _as_url
+from cbct_correction.report.figures import as_url
 from cbct_correction.training.files import VALIDATION_MAE, VALIDATION_SSIM
 
 _WIDTH_INCHES = 9.0
@@ -37,7 +37,7 @@ def box_plots(metrics: Sequence[Metric], names: Sequence[str]) -> str:
         panel.set_xlabel(metric.label.encode("ascii", "replace").decode(), parse_math=False)
         panel.invert_yaxis()
         panel.grid(axis="x", alpha=0.3)
-    return _as_url(figure)
+    return as_url(figure)
 
 
 def against_width(widths_mm: np.ndarray, mae: Metric, names: Sequence[str]) -> str:
@@ -51,7 +51,7 @@ def against_width(widths_mm: np.ndarray, mae: Metric, names: Sequence[str]) -> s
     panel.grid(alpha=0.3)
     for text in figure.legend(points, _labels(names), loc="outside right upper", frameon=False).get_texts():
         text.set_parse_math(False)
-    return _as_url(figure)
+    return as_url(figure)
 
 
 def convergence(histories: Sequence[dict[str, list[float]]], colour: str) -> str:
@@ -69,7 +69,7 @@ def convergence(histories: Sequence[dict[str, list[float]]], colour: str) -> str
         panel.plot(steps, mean, ".-", color=colour)
         panel.set(xlabel="Step", ylabel=label)
         panel.grid(alpha=0.3)
-    return _as_url(figure)
+    return as_url(figure)
 
 
 def _labels(names: Sequence[str]) -> list[str]:

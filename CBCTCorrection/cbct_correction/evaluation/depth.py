@@ -9,10 +9,10 @@ from scipy import ndimage
 
 from cbct_correction.anatomy.lattice import Scan
 from cbct_correction.anatomy.masks import SKIN_HU, convex_slices
+from cbct_correction.anatomy.truncation import BLANK_HU
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.density_table import DEFAULT_TABLE, DensityTable
 from cbct_correction.evaluation.depth_result import GANTRY_DEGREES
-from cbct_correction.evaluation.field_edge import BLANK_HU
 from cbct_correction.evaluation.section import Section
 from cbct_correction.options.measuring import PATIENT_POSITIONS
 

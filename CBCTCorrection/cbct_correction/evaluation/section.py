@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
+from cbct_correction.anatomy.field_edge import inside_field
 from cbct_correction.anatomy.filters import eroded
 from cbct_correction.anatomy.lattice import Scan
 from cbct_correction.anatomy.masks import GAS_LEVEL, body_mask, convex_slices, relative_density
-from cbct_correction.evaluation.field_edge import inside_field
 from cbct_correction.units import AIR_HU
 
 _PIXEL_MM = np.ones(3)

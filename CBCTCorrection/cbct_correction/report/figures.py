@@ -61,7 +61,7 @@ class Planes:
                 panel.text(*place, letter, color="#19a34a", fontsize=8, weight="bold", transform=panel.transAxes)
             panel.set_axis_off()
         figure.colorbar(shown, ax=panels, label="HU", pad=0.01, extend="both").ax.tick_params(labelsize=8)
-        return _as_url(figure)
+        return as_url(figure)
 
 
 def chart(curves: Curves, colours: Sequence[str], x_label: str, y_label: str) -> str:
@@ -72,7 +72,7 @@ def chart(curves: Curves, colours: Sequence[str], x_label: str, y_label: str) ->
     panel.set(xlabel=x_label, ylabel=y_label)
     panel.margins(x=0)
     panel.grid(alpha=0.3)
-    return _as_url(figure)
+    return as_url(figure)
 
 
 def polar_depths(depths: Depths, colours: Sequence[str], has_reference: bool) -> str:
@@ -93,10 +93,10 @@ def polar_depths(depths: Depths, colours: Sequence[str], has_reference: bool) ->
         panel.set_title(title, fontsize=10)
         panel.tick_params(labelsize=8)
         panel.grid(alpha=0.3)
-    return _as_url(figure)
+    return as_url(figure)
 
 
-def _as_url(figure: Figure) -> str:
+def as_url(figure: Figure) -> str:
     picture = BytesIO()
     figure.savefig(picture, format="png", dpi=130)
     return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()

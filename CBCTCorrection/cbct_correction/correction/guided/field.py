@@ -4,10 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.anatomy.masks import SKIN_HU, convex_slices
-from cbct_correction.correction.truncation import field_circles
+from cbct_correction.anatomy.masks import SIGNAL_HU, SKIN_HU, convex_slices
+from cbct_correction.anatomy.truncation import field_circles
 
-_SIGNAL_HU = -990
 _DRIFT_MM = 10.0
 """By which the field's circle may be off, as in a scan that was rotated onto its CT."""
 _LOST_MM = 15.0
@@ -18,7 +17,7 @@ _END_MM, _PARTIAL = 6.0, 0.85
 
 def measured_voxels(scan: Scan, ct: Scan) -> np.ndarray:
     """Whatever has signal around it, and the rest of the field's circle in all slices but the tapering end ones."""
-    measured, spacing_mm = convex_slices(scan.hu > _SIGNAL_HU), scan.lattice.spacing_mm
+    measured, spacing_mm = convex_slices(scan.hu > SIGNAL_HU), scan.lattice.spacing_mm
     field = np.ones(scan.hu.shape[1:], bool)
     for centre_mm, radius_mm, sure in field_circles(scan.hu, tuple(spacing_mm)):
         if sure or _ct_goes_on(scan, ct, centre_mm, radius_mm):

@@ -8,18 +8,18 @@ import SimpleITK as sitk
 
 from cbct_correction.anatomy.deformation import register_deformable
 from cbct_correction.anatomy.identity import STEP_MM, mismatch
-from cbct_correction.anatomy.lattice import Lattice, Scan, affine
+from cbct_correction.anatomy.lattice import Scan, affine
+from cbct_correction.anatomy.orientation import oriented_like, stored_like
 from cbct_correction.anatomy.pair import Pair
 from cbct_correction.anatomy.registration import register_rigid
+from cbct_correction.anatomy.truncation import TRUNCATION_NOTE, body_is_cut
 from cbct_correction.correction.extent import Extension
 from cbct_correction.correction.guided.extension import extended
 from cbct_correction.correction.guided.field import measured_voxels
 from cbct_correction.correction.guided.planning import Guide
 from cbct_correction.correction.guided.shading import apply_fields, fit_fields
-from cbct_correction.correction.truncation import TRUNCATION_NOTE, body_is_cut
 from cbct_correction.correction.workflow import LEFT_ALONE_NOTE, Correction, run_correction, warn_of
 from cbct_correction.errors import CBCTError
-from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.checks import check_image
 from cbct_correction.models.model import Model, load_model
 from cbct_correction.options import DEFAULT_MODEL
@@ -59,7 +59,7 @@ def run_guided(
     scan = Scan.of(first.image)
     onto_scan = register_rigid(scan, ct.moved(start)) @ start
     ct = ct.moved(onto_scan)
-    measured = measured_voxels(_in_hounsfield(image), ct)
+    measured = measured_voxels(Scan.cleaned(image), ct)
     deformation, pair = register_deformable(scan, ct, measured), Pair(scan, ct, measured, STEP_MM)
     if problem := mismatch(pair, deformation):
         raise CBCTError(f"The planning CT cannot guide this scan: {problem}.")
@@ -74,12 +74,11 @@ def run_guided(
         truncated = body_is_cut(ct.hu, tuple(ct.lattice.spacing_mm)) or (first.truncated and _ends_early(ct, pair))
         extension = Extension(tuple(part.start for part in own[::-1]), checksum(mask))
         record = replace(record, truncated=truncated, extension=str(extension))
-        corrected, borrowed = (_oriented_like(image, lattice.image(values)) for values in (hu, mask.view(np.uint8)))
+        corrected, borrowed = (oriented_like(lattice.image(values), image) for values in (hu, mask.view(np.uint8)))
         notes += [_STILL_CUT_NOTE] * truncated
     else:
         hu = np.rint(scan.hu).astype(np.int16)
-        corrected = _oriented_like(image, scan.lattice.image(hu))
-        corrected.CopyInformation(image)
+        corrected = stored_like(scan.lattice.image(hu), image)
     record = replace(record, checksum=checksum(hu))
     record.store_on(corrected)
     notes = [TRUNCATION_NOTE] * record.truncated + notes
@@ -99,14 +98,9 @@ def _planning_scan(ct: sitk.Image) -> Scan:
         check_image(ct)
         if is_corrected(ct):
             raise CBCTError("It is a corrected CBCT.")
-        return _in_hounsfield(ct)
+        return Scan.cleaned(ct)
     except CBCTError as error:
         raise CBCTError(f"Cannot use the planning CT. {error}") from error
-
-
-def _in_hounsfield(image: sitk.Image) -> Scan:
-    axial = sitk.DICOMOrient(image, "LPS")
-    return Scan(as_hounsfield(sitk.GetArrayViewFromImage(axial))[0], Lattice.of(axial))
 
 
 def _start(matrix: np.ndarray | None) -> np.ndarray:
@@ -122,7 +116,3 @@ def _ends_early(ct: Scan, pair: Pair) -> bool:
     """Whether some of the scan's tissue lies over a slice beyond the CT's ends."""
     slices = ct.lattice.indices(pair.lattice.positions(np.argwhere(pair.known & (pair.density > 0.5))))[:, 0]
     return bool(slices.min() < -1.5 or slices.max() > len(ct.hu) + 0.5)
-
-
-def _oriented_like(image: sitk.Image, axial: sitk.Image) -> sitk.Image:
-    return sitk.DICOMOrient(axial, sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection()))

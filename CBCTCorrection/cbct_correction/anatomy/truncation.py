@@ -10,20 +10,20 @@ from itertools import pairwise
 
 import numpy as np
 
+from cbct_correction.anatomy.circles import enclosing_circles, outline_mm
+
 TRUNCATION_NOTE = (
     "The field of view cuts the body. Tissue outside it is missing, so a dose calculated on this scan would be wrong."
 )
 _Pair = tuple[np.ndarray, np.ndarray]
 
 _SLICES = 16
-_SIGNAL_HU = -995  # Anything above is inside the field.
+BLANK_HU = -995  # Anything above is inside the field.
 _TISSUE_HU = -750  # Shading darkens tissue at the edge to -600.
 _STEP_MM = 2.0
 _MIN_CONTACT_MM = 40.0
 _MIN_DEPTH_MM = 12.0  # Couch shells, masks and the bright ring at the field's edge are thinner.
 _MAX_COUCH_MM = 60.0
-_RADII_MM = (60.0, 400.0)
-_MAX_DRIFT_MM = 8.0  # Of the field's centre along a scan that was rotated onto its CT.
 _MIN_ABRUPT_SHARE = 0.92
 _LONG_CONTACT_MM = 100.0  # With 1 mm pixels.
 _MIN_CHANGE_HU = 15.0
@@ -37,15 +37,15 @@ def body_is_cut(hu: np.ndarray, spacing_mm: tuple[float, float, float]) -> bool:
     if not (slices := _some_slices(hu)):
         return False
     pixel_mm = np.array(spacing_mm[1:])
-    outlines = [_outline_mm(image > _SIGNAL_HU, pixel_mm) for image in slices]
+    outlines = [outline_mm(image > BLANK_HU, pixel_mm) for image in slices]
     everything = np.concatenate(outlines)
     # The last pairs with the first as well: in a short stack, only they are far enough apart to differ.
     for first, second in pairwise([*range(len(slices)), 0]):
         pair = slices[first], slices[second]
         if any(_contacts(pair, pixel_mm, *side, inset_mm=0.0) for side in _border(pair[0].shape, pixel_mm)):
             return True
-        circles = _enclosing_circles(np.concatenate([outlines[first], outlines[second]]), everything, pixel_mm.max())
-        if any(_circle_cuts(pair, pixel_mm, *circle) for circle in circles):
+        circles = enclosing_circles(np.concatenate([outlines[first], outlines[second]]), everything, pixel_mm.max())
+        if any(circle_cuts(pair, pixel_mm, *circle) for circle in circles):
             return True
     return False
 
@@ -53,12 +53,12 @@ def body_is_cut(hu: np.ndarray, spacing_mm: tuple[float, float, float]) -> bool:
 def field_circles(hu: np.ndarray, spacing_mm: tuple[float, float, float]) -> Iterator[tuple[np.ndarray, float, bool]]:
     """Each circle that may be the field's edge: centre as (y, x) from the first pixel, radius, and whether it is."""
     slices, pixel_mm = _some_slices(hu), np.array(spacing_mm[1:])
-    outlines = [_outline_mm(image > _SIGNAL_HU, pixel_mm) for image in slices]
+    outlines = [outline_mm(image > BLANK_HU, pixel_mm) for image in slices]
     for first, second in pairwise(range(len(slices))):
         points, pair = np.concatenate([outlines[first], outlines[second]]), (slices[first], slices[second])
-        for centre, radius in _enclosing_circles(points, np.concatenate(outlines), pixel_mm.max()):
+        for centre, radius in enclosing_circles(points, np.concatenate(outlines), pixel_mm.max()):
             followed = (abs(points - complex(*centre)) > radius - 2 * pixel_mm.max()).mean() > 0.8
-            yield centre, radius, bool(followed or _circle_cuts(pair, pixel_mm, centre, radius))
+            yield centre, radius, bool(followed or circle_cuts(pair, pixel_mm, centre, radius))
 
 
 def _some_slices(hu: np.ndarray) -> list[np.ndarray]:
@@ -68,16 +68,6 @@ def _some_slices(hu: np.ndarray) -> list[np.ndarray]:
     return [hu[z] for z in np.unique(filled[np.linspace(0, filled.size - 1, _SLICES).round().astype(int)])]
 
 
-def _outline_mm(mask: np.ndarray, pixel_mm: np.ndarray) -> np.ndarray:
-    """The first and last pixel of each row and column, as the complex numbers y + ix."""
-    points = []
-    for lines, order in ((mask, 1), (mask.T.copy(), -1)):
-        used = np.flatnonzero(lines.any(axis=1))
-        for ends in (lines.argmax(axis=1), lines.shape[1] - 1 - lines[:, ::-1].argmax(axis=1)):
-            points.append(np.column_stack([used, ends[used]])[:, ::order])
-    return (np.concatenate(points) * pixel_mm).astype(np.float32, order="C").view(np.complex64).ravel()
-
-
 def _border(shape: tuple[int, ...], pixel_mm: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Points along each side of the grid, and the direction inwards."""
     far_mm = (np.array(shape) - 1) * pixel_mm
@@ -85,32 +75,6 @@ def _border(shape: tuple[int, ...], pixel_mm: np.ndarray) -> Iterator[tuple[np.n
         points = np.arange(0, far_mm[1 - axis] + 1e-6, _STEP_MM)[:, None] * along
         yield points, across
         yield points + far_mm * across, -across
-
-
-def _enclosing_circles(
-    points: np.ndarray, everything: np.ndarray, pixel_mm: float
-) -> Iterator[tuple[np.ndarray, float]]:
-    """Centres and radii of the circles that run through most `points` and hold them all, and `everything` too."""
-    directions = np.exp(2j * np.pi * np.arange(120) / 120).astype(np.complex64)
-    ring = points[(directions[:, None] * points).real.argmax(axis=1)]
-    hull = np.unique(ring)
-    # Candidates pass through three points of the convex hull, which span from 18 to 240 degrees.
-    a, b, c = (np.concatenate([np.roll(ring, side * stride) for stride in (3, 6, 12, 24, 40)]) for side in (-1, 0, 1))
-    with np.errstate(all="ignore"):  # Points in a line give no circle, and drop out below.
-        ratio = (c - a) / (b - a)
-        centres = a + (b - a) * (ratio - abs(ratio) ** 2) / (2j * ratio.imag)
-        radii = abs(hull - centres[:, None]).max(axis=1)
-        fits = (radii < abs(a - centres) + pixel_mm / 2) & (radii > _RADII_MM[0]) & (radii < _RADII_MM[1])
-    if not fits.any():
-        return
-    centres, radii = centres[fits], radii[fits]
-    gaps = radii[:, None] - abs(points[:: 1 + len(points) // 400] - centres[:, None])
-    closeness = np.maximum(1.5 * pixel_mm - gaps, 0)
-    for _ in range(3):  # A flat back or belly can follow a circle for longer than a cut on one side does.
-        best = closeness.sum(axis=1).argmax()
-        if abs(everything - centres[best]).max() < radii[best] + _MAX_DRIFT_MM:
-            yield np.array([centres[best].real, centres[best].imag]), float(radii[best])
-        closeness[:, closeness[best] > 0] = 0
 
 
 def _rays(pair: _Pair, pixel_mm: np.ndarray, edge: np.ndarray, inward: np.ndarray, depths_mm: np.ndarray) -> np.ndarray:
@@ -141,7 +105,7 @@ def _contacts(
     return found
 
 
-def _circle_cuts(pair: _Pair, pixel_mm: np.ndarray, centre_mm: np.ndarray, radius_mm: float) -> bool:
+def circle_cuts(pair: _Pair, pixel_mm: np.ndarray, centre_mm: np.ndarray, radius_mm: float) -> bool:
     """Whether tissue ends on the circle because it is cut there, and not because that is its shape."""
     angles = np.arange(0, 2 * np.pi, _STEP_MM / radius_mm)
     inward = np.column_stack([np.sin(angles), np.cos(angles)])

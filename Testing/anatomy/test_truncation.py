@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from cbct_correction.correction.truncation import body_is_cut
+from cbct_correction.anatomy.truncation import body_is_cut
 from cbct_correction.io.reading import read_volume
 from support.shared_data import shared_data
 

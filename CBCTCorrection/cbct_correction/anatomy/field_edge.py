@@ -6,12 +6,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.optimize import minimize
 
+from cbct_correction.anatomy.circles import enclosing_circles, outline_mm
 from cbct_correction.anatomy.lattice import Scan
 from cbct_correction.anatomy.masks import SKIN_HU
-from cbct_correction.correction.truncation import _circle_cuts, _enclosing_circles, _outline_mm, body_is_cut
+from cbct_correction.anatomy.truncation import BLANK_HU, body_is_cut, circle_cuts
 from cbct_correction.units import AIR_HU
-
-BLANK_HU = -995
 
 _RIM_MM = 6
 """Of a field that cuts the body. Shading there can darken tissue to air."""
@@ -30,12 +29,12 @@ def inside_field(scan: Scan, indices: np.ndarray, k: int) -> np.ndarray:
     planes = [plane for plane in planes if min(own.max(), plane.max()) > BLANK_HU]
     cutting, likeliest = [], []
     for other in planes[1:]:
-        outline = np.concatenate([_outline_mm(plane > BLANK_HU, pixel_mm) for plane in (own, other)])
-        circles = list(_enclosing_circles(outline, outline, pixel_mm.max()))
+        outline = np.concatenate([outline_mm(plane > BLANK_HU, pixel_mm) for plane in (own, other)])
+        circles = list(enclosing_circles(outline, outline, pixel_mm.max()))
         cutting += [
             circle
             for circle in circles
-            if _circle_cuts((own, other), pixel_mm, *circle) or _is_flush(planes, pixel_mm, *circle)
+            if circle_cuts((own, other), pixel_mm, *circle) or _is_flush(planes, pixel_mm, *circle)
         ]
         likeliest += circles[:1]
     if planes and not cutting and _is_flush(planes, pixel_mm, *(smallest := _smallest_circle(own, pixel_mm))):
@@ -52,7 +51,7 @@ def inside_field(scan: Scan, indices: np.ndarray, k: int) -> np.ndarray:
 
 def _smallest_circle(plane: np.ndarray, pixel_mm: np.ndarray) -> tuple[np.ndarray, float]:
     """Around everything in a slice. It is the field, if that cuts the body on both sides."""
-    outline = _outline_mm(plane > BLANK_HU, pixel_mm)
+    outline = outline_mm(plane > BLANK_HU, pixel_mm)
     start = outline.mean()
     fit = minimize(lambda at: abs(outline - complex(*at)).max(), (start.real, start.imag), method="Nelder-Mead")
     return fit.x, float(fit.fun)
