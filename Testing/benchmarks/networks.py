@@ -54,7 +54,8 @@ def beside_monai(name, image, spacing_mm, limit):
     rate = counter.get_total_flops() / 2 * len(patches) / own / 1e9
     difference_hu = 1000 * (result - expected)[0][volume > 0.5].abs().max()
     return (
-        f"ours {own:.2f} s, MONAI {usual:.2f} s ({usual / own:.1f}x), channels last {tuned:.2f} s ({tuned / own:.1f}x), "
+        f"ours {own:.2f} s, MONAI {usual:.2f} s ({usual / own:.1f}x), "
+        f"channels last {tuned:.2f} s ({tuned / own:.1f}x), "
         f"apart by {difference_hu:.3f} HU, {rate:.0f} GFLOP/s ({rate / limit:.0%} of a matrix product)"
     )
 

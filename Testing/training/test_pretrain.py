@@ -16,8 +16,19 @@ def test_it_writes_a_trained_model_that_names_no_patient(cts, tmp_path):
     assert not any(b"Doe" in file.read_bytes()[:100_000] for file in path.parent.iterdir())
 
 
+def test_it_goes_on_from_a_model_of_the_same_network_only(cts, tmp_path):
+    start, options = load_model("unet"), PretrainOptions(steps=1, batch_size=2, workers=0)
+    model = load_model(pretrain(cts, tmp_path / "run", options, start=start))
+    assert model.card.training["earlier"] == start.card.training
+    torch.testing.assert_close(model.network.head.weight, start.network.head.weight, atol=0.01, rtol=0)
+    with pytest.raises(CBCTError, match="Only a shading model"):
+        pretrain(cts, tmp_path / "other", PretrainOptions(network="shading"), start=start)
+    with pytest.raises(CBCTError, match="architecture"):
+        pretrain(cts, tmp_path / "run", PretrainOptions(network="res-cycle-gan"))
+
+
 def test_a_batch_depends_only_on_the_seed_and_the_step(cts):
-    first, second = (SimulatedSlabs(list_subjects(cts, "train"), 2, 16, seed=0) for _ in range(2))
+    first, second = (SimulatedSlabs(list_subjects(cts, "train"), 2, 16, seed=0, reuse=2) for _ in range(2))
     batches = [first[step] for step in range(12)]
     torch.testing.assert_close(second[5], batches[5], rtol=0, atol=0)
     assert len({float(batch["scan"].sum()) for batch in batches}) == 12

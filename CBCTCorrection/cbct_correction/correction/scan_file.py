@@ -1,5 +1,6 @@
 """One scan from disk to disk: the work that `correct` and `batch` share."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
+from cbct_correction.correction.axial import AxialScan
 from cbct_correction.correction.extent import mask_beside
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_new_folder
@@ -105,9 +107,12 @@ def correct_scan(task: ScanFile, recipe: Recipe, progress: Progress) -> Correcte
         correction = run_guided(volume.image, guide, recipe.model, recipe.options, part_of(progress, 0.2, 0.9))
     else:
         progress(0.1, "Loading the model")
-        from cbct_correction.correction.workflow import run_correction
+        with ThreadPoolExecutor(1) as thread:  # Importing torch leaves the other cores idle.
+            prepared = thread.submit(AxialScan, volume.image)
+            from cbct_correction.correction.workflow import run_correction
 
-        correction = run_correction(volume.image, recipe.model, recipe.options, part_of(progress, 0.5, 0.9))
+            model = recipe.model
+        correction = run_correction(prepared.result(), model, recipe.options, part_of(progress, 0.5, 0.9))
     progress(0.9, "Writing the result")
     if not as_dicom:
         beside = {task.mask.name: correction.borrowed} if task.mask and correction.borrowed else {}

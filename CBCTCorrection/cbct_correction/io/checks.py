@@ -20,8 +20,9 @@ def check_image(image: sitk.Image) -> None:
     if image.GetDimension() != 3:
         raise CBCTError(f"The image is {image.GetDimension()}D; extract its one time point as a 3D volume.")
     voxels = sitk.GetArrayViewFromImage(image)
-    # fmin and fmax pass over NaN, which some programs pad with.
-    if not np.fmin.reduce(voxels, axis=None) < np.fmax.reduce(voxels, axis=None):
+    # One slice mostly settles it. fmin and fmax pass over NaN, which some programs pad with.
+    parts = (voxels[len(voxels) // 2], voxels)
+    if not any(np.fmin.reduce(part, axis=None) < np.fmax.reduce(part, axis=None) for part in parts):
         raise CBCTError("The image is empty: every voxel has the same value.")
 
 

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -13,13 +14,13 @@ import SimpleITK as sitk
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_writable_beside, replacing
 from cbct_correction.io.checks import check_header
-from cbct_correction.io.formats import EXTENSIONS, IMAGE_IO, detached_data, image_extension
-from cbct_correction.io.image_files import read_image_file
+from cbct_correction.io.formats import EXTENSIONS, IMAGE_IO, detached_data, image_extension, text_header
 from cbct_correction.io.quiet import quietly
 
 _DETACHED = (".nhdr", ".mhd")
 _NIFTI_TEXT_LIMITS = {"aux_file": 23, "ITK_FileNotes": 79}
 _META_TEXT_LIMIT = 255
+_NIFTI_HEADER_BYTES = 352
 
 
 def check_output(output: Path, inputs: Sequence[Path]) -> None:
@@ -67,18 +68,24 @@ def write_volume(image: sitk.Image, output: Path, beside: Mapping[str, sitk.Imag
 def _write(image: sitk.Image, draft: Path, extension: str) -> None:
     plain_extension = extension.removesuffix(".gz")
     plain = draft.with_name(draft.name[: -len(extension)] + plain_extension)  # ITK wants lower case.
-    try:
-        with quietly():
-            sitk.WriteImage(_with_storable_metadata(image, extension), str(plain), useCompression=False)
-            read_image_file(plain, plain_extension)  # ITK's writers can miss that the disk is full.
-    except (RuntimeError, CBCTError) as error:
-        raise OSError(errno.EIO, "the file came out incomplete; the disk may be full") from error
+    whole = False
+    with quietly(), suppress(RuntimeError, CBCTError, FileNotFoundError):
+        sitk.WriteImage(_with_storable_metadata(image, extension), str(plain), useCompression=False)
+        whole = _voxel_bytes_in(plain) == sitk.GetArrayViewFromImage(image).nbytes  # ITK can miss a full disk.
+    if not whole:
+        raise OSError(errno.EIO, "the file came out incomplete; the disk may be full")
     if extension == plain_extension:
         plain.replace(draft)
     else:
         with plain.open("rb") as source, gzip.GzipFile(draft, "wb", compresslevel=1, mtime=0) as packed:
             shutil.copyfileobj(source, packed)
         plain.unlink()
+
+
+def _voxel_bytes_in(path: Path) -> int:
+    if path.suffix in _DETACHED:
+        return (detached_data(path) or path).stat().st_size
+    return path.stat().st_size - (_NIFTI_HEADER_BYTES if path.suffix == ".nii" else text_header(path)[1])
 
 
 def _extension(output: Path) -> str:
