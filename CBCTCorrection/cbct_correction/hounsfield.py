@@ -25,9 +25,8 @@ def as_hounsfield(stored: np.ndarray, out: np.ndarray | None = None) -> tuple[np
             "air must be near -1000 and water near 0, or air at 0 with no negative values."
         )
     hu = np.empty(stored.shape, np.float32) if out is None else out
-    air, ceiling = (
-        np.full(stored.shape[1:], value, np.int16) for value in (AIR_HU, _HIGHEST_HU)
-    )  # Scalars are slower.
+    # Scalars are slower.
+    air, ceiling = (np.full(stored.shape[1:], value, np.int16) for value in (AIR_HU, _HIGHEST_HU))
     for source, plane in zip(stored, hu, strict=True):
         floored = np.fmax(source + air if shifted else source, air)  # fmax also replaces NaN
         np.minimum(floored, ceiling, out=plane, casting="unsafe")

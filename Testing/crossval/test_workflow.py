@@ -180,12 +180,16 @@ def test_an_estimate_grows_with_the_steps_and_leaves_nothing(study, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_the_report_says_when_a_ct_is_too_narrow_to_give_the_width(tmp_path):
+def test_the_report_says_when_a_ct_is_too_narrow_to_give_the_width_and_none_was_recorded(tmp_path):
     pairs = write_pairs(tmp_path / "pairs", 2)
     for path in (pairs / "Doe_0").iterdir():
         sitk.WriteImage(sitk.ReadImage(path)[5:-5], path)
+    shutil.copytree(pairs / "Doe_0", pairs / "Doe_0 prepared")
+    (pairs / "Doe_0 prepared/preparation.json").write_text('{"width_mm": 333, "width_is_cut": false}')
+    sitk.WriteImage(sitk.ReadImage(pairs / "Doe_0/cbct.nrrd") + 1, pairs / "Doe_0 prepared/cbct.nrrd")
     report = cross_validate(pairs, tmp_path / "run", config=untrained(tmp_path)).report
-    assert "In 1 of the 2 scans the body reaches the side" in report.read_text("utf-8")
+    assert "In 1 of the 3 scans the body reaches the side" in report.read_text("utf-8")
+    assert {row["width_mm"] for row in rows(tmp_path / "run/scores.csv") if "prepared" in row["case"]} == {"333.0"}
 
 
 def test_a_model_that_was_trained_on_these_pairs_is_refused(study, tmp_path):

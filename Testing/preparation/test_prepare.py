@@ -16,6 +16,7 @@ from cbct_correction.training.cases import Case, find_cases
 from cbct_correction.training.pair import read_pair
 from support.bodies import LATTICE, ball, body, image, rigid, shaded
 from support.dicom import cbct_slices, ct_slices, save
+from support.guiding import patient
 from support.structures import registration
 
 MOTION = rigid((3, -4, 8), (20, -15, 17))
@@ -192,3 +193,12 @@ def test_the_private_folder_is_kept_out_of_the_pairs(prepared):
         prepare(studies, pairs, private=pairs / "key")
     shutil.rmtree(studies)
     assert find_cases(pairs.parent) == find_cases(pairs)
+
+
+def test_a_field_inside_the_body_gives_a_pair_that_trains_and_the_whole_width(tmp_path):
+    hu = patient(gas_mm=None, half_width_mm=128)
+    write(tmp_path / "studies/p/ct.nrrd", hu)
+    write(tmp_path / "studies/p/cbct.nrrd", shaded(hu, field_mm=66))
+    (folder,) = prepare(tmp_path / "studies", tmp_path / "pairs").made
+    assert read_pair(Case(folder), keep_mismatch=False).scored.any()
+    assert Case(folder).width() == (pytest.approx(256, abs=6), False)

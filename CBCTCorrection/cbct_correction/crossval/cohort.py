@@ -1,24 +1,19 @@
 """The usable cases of a study, their patients and their folds."""
 
-import hashlib
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-from scipy import ndimage
-
-from cbct_correction.anatomy.lattice import Scan, bounding_box
-from cbct_correction.anatomy.masks import SKIN_HU, body_mask
+from cbct_correction.anatomy.lattice import Scan
+from cbct_correction.anatomy.width import body_width
 from cbct_correction.errors import CBCTError, cause_of
 from cbct_correction.io.reading import read_volume
 from cbct_correction.options.crossval import DEFAULT_FOLDS, CrossvalOptions
 from cbct_correction.progress import Progress
-from cbct_correction.training.pair import Pair, read_pair
+from cbct_correction.training.pair import read_pair
+from cbct_correction.training.patients import patient_numbers
 from cbct_correction.training.store import Entry
-
-_WIDTH_SLICES = 9
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,9 @@ def survey(
             warn(f"Left out {case_name(entry, pairs)!r}. {cause_of(error)}")
     usable.sort(key=lambda entry: entry.digest)
     members = [checked[entry.digest] for entry in usable]
-    patients = _patients([(entry.patient, member.ct_digest) for entry, member in zip(usable, members, strict=True)])
+    patients = patient_numbers(
+        [(entry.patient, member.ct_digest) for entry, member in zip(usable, members, strict=True)]
+    )
     return (
         [replace(entry, patient=str(patient)) for entry, patient in zip(usable, patients, strict=True)],
         [replace(member, patient=patient, fold=0) for member, patient in zip(members, patients, strict=True)],
@@ -82,39 +79,9 @@ def deal(members: Sequence[Member], folding: CrossvalOptions, seed: int, spare: 
     return [replace(member, fold=fold_of[member.patient]) for member in members]
 
 
-def _patients(cases: Sequence[tuple[str, str]]) -> list[int]:
-    """Numbers from 1. Cases that share a key or a CT are one patient, so a forgotten key leaks nothing."""
-    owner = {key: key for key, _ in cases}
-    first_with: dict[str, str] = {}
-
-    def root(key: str) -> str:
-        while owner[key] != key:
-            key = owner[key]
-        return key
-
-    for key, ct in cases:
-        owner[root(key)] = root(first_with.setdefault(ct, key))
-    numbers: dict[str, int] = {}
-    return [numbers.setdefault(root(key), len(numbers) + 1) for key, _ in cases]
-
-
 def _examined(entry: Entry, keep_mismatch: bool) -> Member:
-    pair, ct = read_pair(entry.case, keep_mismatch), Scan.of(read_volume(entry.case.files()["ct"]).image)
-    width_mm, cut = _width(pair, ct)
-    return Member(entry.digest, hashlib.sha256(ct.hu.data).hexdigest(), width_mm, pair.cbct.size, width_is_cut=cut)
-
-
-def _width(pair: Pair, ct: Scan) -> tuple[float, bool]:
-    """From right to left, without arms that lie apart. On the CT, as the CBCT's field may cut the body."""
-    box = bounding_box(pair.scored)
-    low, high = np.array([(part.start, part.stop - 1) for part in box]).T
-    line = np.linspace([low[0], *(low + high)[1:] / 2], [high[0], *(low + high)[1:] / 2], _WIDTH_SLICES)
-    slices = ct.lattice.indices(pair.lattice.positions(line))[:, 0].round().clip(0, len(ct.hu) - 1).astype(int)
-    spans = []
-    for plane in body_mask(ct.hu[slices] > SKIN_HU, ct.lattice.spacing_mm):
-        parts, count = ndimage.label(plane)
-        if count:
-            columns = (parts == np.bincount(parts[plane]).argmax()).any(0)
-            spans.append((columns.sum(), columns[0] | columns[-1]))
-    width, cut = np.median(spans or [(0, 0)], axis=0)
-    return float(width * ct.lattice.spacing_mm[2]), bool(cut)
+    pair, case = read_pair(entry.case, keep_mismatch), entry.case
+    width_mm, cut = case.width() or body_width(
+        Scan.of(read_volume(case.files()["ct"]).image), pair.scored, pair.lattice
+    )
+    return Member(entry.digest, pair.ct_checksum, width_mm, pair.cbct.size, width_is_cut=cut)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 FORMAT_VERSION = 1
-RECORD = "preparation.json"
 OVERLAY = "overlay.png"
 
 

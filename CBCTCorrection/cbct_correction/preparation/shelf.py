@@ -11,10 +11,10 @@ from cbct_correction.io.atomic import DRAFT_PREFIX, filling
 from cbct_correction.io.writing import write_volume
 from cbct_correction.preparation.checks import turn_degrees
 from cbct_correction.preparation.overlay import save_overlay
-from cbct_correction.preparation.result import FORMAT_VERSION, OVERLAY, RECORD
+from cbct_correction.preparation.result import FORMAT_VERSION, OVERLAY
 from cbct_correction.preparation.sources import Source
 from cbct_correction.preparation.volumes import PairVolumes
-from cbct_correction.training.cases import PATIENT_FILE, Case
+from cbct_correction.training.cases import PATIENT_FILE, PREPARATION_RECORD, Case
 
 
 class Shelf:
@@ -26,7 +26,7 @@ class Shelf:
         """Each with its CT's code, by its CBCT's."""
         self.by_voxels: dict[str, str] = {}
         """The CBCTs' codes, by their checksums."""
-        for path in sorted(pairs.rglob(RECORD)):
+        for path in sorted(pairs.rglob(PREPARATION_RECORD)):
             if not any(part.startswith(DRAFT_PREFIX) for part in path.relative_to(pairs).parts):
                 self._load(path)
         for draft in pairs.glob(f"{DRAFT_PREFIX}*/{'?' * 10}-{'?' * 12}"):  # left by a kill
@@ -53,11 +53,12 @@ class Shelf:
     def add(self, name: str, key: str, pair: PairVolumes, **facts: Any) -> Path:
         record = {"format_version": FORMAT_VERSION, "aligned_to": self._target, **facts}
         record |= {"turn_degrees": round(turn_degrees(pair.ct_to_cbct), 2), "ct_to_cbct": pair.ct_to_cbct.tolist()}
+        record["width_mm"], record["width_is_cut"] = pair.width
         with filling(self._pairs / name) as draft:
             for role, image in pair.images().items():
                 write_volume(image, draft / f"{role}.nii.gz")
             save_overlay(pair, draft / OVERLAY)
             (draft / PATIENT_FILE).write_text(f"{key}\n", "utf-8")
-            (draft / RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
-        self._load(self._pairs / name / RECORD)
+            (draft / PREPARATION_RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
+        self._load(self._pairs / name / PREPARATION_RECORD)
         return self._pairs / name

@@ -10,6 +10,7 @@ from cbct_correction.anatomy.filters import dilated, in_plane
 from cbct_correction.anatomy.lattice import Lattice, Scan, affine, bounding_box, resample
 from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices
 from cbct_correction.anatomy.registration import register_rigid, register_roughly
+from cbct_correction.anatomy.width import body_width
 from cbct_correction.errors import CBCTError
 from cbct_correction.preparation.checks import MAX_TURN_DEGREES, alignment_problem, registration_problem, turn_degrees
 from cbct_correction.units import AIR_HU
@@ -28,6 +29,8 @@ class PairVolumes:
     mask: np.ndarray
     """The body, where both scans reach."""
     ct_to_cbct: np.ndarray
+    width: tuple[float, bool]
+    """The `body_width`, from before the CT was cropped."""
     problem: str
     """Why it must not be trained on. Empty if it may be."""
 
@@ -58,21 +61,23 @@ class PlanningCt:
             hu, fov = np.nan_to_num(resample(hu, own, lattice), nan=AIR_HU), resample(fov, own, lattice)
         ct = resample(self._scan.hu, ct_lattice, lattice)
         body = resample(self._body, ct_lattice, lattice)
-        cut = dilated(
-            body & ~fov, (1, *in_plane(_EDGE_MM, lattice.spacing_mm)[1:])
-        )  # where the field's edge blurs tissue
+        # Where the field's edge blurs tissue.
+        cut = dilated(body & ~fov, (1, *in_plane(_EDGE_MM, lattice.spacing_mm)[1:]))
         body = (body | body_mask(hu > SKIN_HU, lattice.spacing_mm)) & ~cut
         # A CT that was itself resampled has blank slices where it ended.
         mask = body & fov & np.isfinite(ct) & (ct > SKIN_HU).any((1, 2), keepdims=True)
         if not mask.any():
             raise CBCTError(problem or "The CBCT and the CT have no tissue in common.")
 
+        width = body_width(Scan(self._scan.hu, ct_lattice), mask, lattice)
         margin = int(_MARGIN_MM / lattice.spacing_mm[1:].min())
         box = (bounding_box(mask)[0], *bounding_box(mask, margin)[1:])
         lattice, hu, ct = lattice.cropped(box), hu[box].round(), np.nan_to_num(ct[box], nan=AIR_HU).round()
+        if ct.min() > SKIN_HU:  # A field inside the body: with no air, the CT would not be read as Hounsfield units.
+            ct = np.where(fov[box], ct, np.float32(AIR_HU))
         # The very check that `train` will make, on the very voxels.
         problem = problem or alignment_problem(Scan(hu, lattice), Scan(ct, lattice))
-        return PairVolumes(lattice, hu, ct, fov[box], mask[box], to_cbct, problem)
+        return PairVolumes(lattice, hu, ct, fov[box], mask[box], to_cbct, width, problem)
 
     @cached_property
     def _body(self) -> np.ndarray:

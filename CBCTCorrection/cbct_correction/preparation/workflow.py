@@ -9,13 +9,13 @@ from cbct_correction.io.atomic import check_writable_beside
 from cbct_correction.io.reading import read_volume
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.preparation.private import Row, private_folder
-from cbct_correction.preparation.result import RECORD, Preparation
+from cbct_correction.preparation.result import Preparation
 from cbct_correction.preparation.run import FAILED, Run
 from cbct_correction.preparation.shelf import Shelf
 from cbct_correction.preparation.sources import find_sources
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.provenance import checksum
-from cbct_correction.training.cases import PRIVATE_SUFFIX
+from cbct_correction.training.cases import PREPARATION_RECORD, PRIVATE_SUFFIX
 
 _SURVEY_SHARE = 0.1
 
@@ -61,6 +61,6 @@ def _check_folders(studies: Path, pairs: Path, private: Path) -> None:
     if any(folder.resolve().is_relative_to(pairs.resolve()) for folder in (studies, private)):
         raise CBCTError(f"The studies and the private folder identify patients, so they must lie outside '{pairs}'.")
     try:
-        check_writable_beside(pairs / RECORD)
+        check_writable_beside(pairs / PREPARATION_RECORD)
     except OSError as error:
         raise CBCTError(f"Cannot write '{pairs}': {error.strerror}.") from error

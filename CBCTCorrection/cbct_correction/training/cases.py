@@ -1,8 +1,9 @@
-"""Finds the cases in a folder of pairs, and splits them by patient. Imports no torch."""
+"""Finds the cases in a folder of pairs. Imports no torch."""
 
 import hashlib
-import random
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.formats import detached_data, image_extension
 
 PATIENT_FILE = "patient.txt"
+PREPARATION_RECORD, SIMULATION_RECORD = "preparation.json", "simulation.json"
 PRIVATE_SUFFIX = ".private"
 """Of the folder beside a prepared one that tells which scan is which."""
 _VERDICTS = {False: "rejected", True: "accepted"}
@@ -48,6 +50,14 @@ class Case:
         if not key:
             raise CBCTError(f"Its {PATIENT_FILE} is empty.")
         return key
+
+    def width(self) -> tuple[float, bool] | None:
+        """The `body_width` on the whole CT, if the command that made the case and cropped its CT recorded it."""
+        for name in (PREPARATION_RECORD, SIMULATION_RECORD):
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                record = json.loads((self.folder / name).read_text("utf-8-sig"))
+                return float(record["width_mm"]), bool(record["width_is_cut"])
+        return None
 
     def verdict(self) -> bool | None:
         """Whether a person accepted or rejected it, which a file of that name in its folder says."""
@@ -90,16 +100,6 @@ def find_cases(pairs: Path, rejected_too: bool = False) -> list[Case]:
     if not (cases := [case for case in cases if rejected_too or case.verdict() is not False]):
         raise CBCTError(f"Every pair in '{pairs}' has been rejected.")
     return cases
-
-
-def validation_patients(patients: Sequence[str], share: float, seed: int) -> set[str]:
-    """At least one patient, and never all. Depends on their order, and not on their keys."""
-    distinct = list(dict.fromkeys(patients))
-    if len(distinct) < 2:
-        raise CBCTError(f"Training needs usable pairs of two patients, as one is held out; there are {len(distinct)}.")
-    draw = random.Random(seed).random  # the one method whose sequence Python promises to keep
-    count = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
-    return set(sorted(distinct, key=lambda _: draw())[:count])
 
 
 def _case_folders(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:

@@ -14,7 +14,7 @@ from cbct_correction.io.formats import image_extension
 from cbct_correction.io.image_files import read_image_file
 from cbct_correction.io.quiet import quietly
 from cbct_correction.io.reading import read_volume
-from cbct_correction.provenance import is_corrected
+from cbct_correction.provenance import checksum, is_corrected
 from cbct_correction.training.cases import Case
 from cbct_correction.units import AIR_HU
 
@@ -31,6 +31,8 @@ class Pair:
     """Where the CT does not tell what the CBCT should be."""
     scored: np.ndarray
     """The rest of the body."""
+    ct_checksum: str
+    """Of the whole CT's voxels, in whatever format it is stored."""
 
 
 def read_pair(case: Case, keep_mismatch: bool, check: bool = True) -> Pair:
@@ -51,7 +53,7 @@ def read_pair(case: Case, keep_mismatch: bool, check: bool = True) -> Pair:
     scored = body_mask(ct > SKIN_HU, lattice.spacing_mm) & ~left_out
     if not scored.any():
         raise CBCTError("Its CBCT, its CT and any mask have no tissue in common.")
-    return Pair(lattice, cbct, ct, left_out, scored)
+    return Pair(lattice, cbct, ct, left_out, scored, checksum(reference.hu))
 
 
 def _read_scan(path: Path, original: bool) -> Scan:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +15,16 @@ from cbct_correction.errors import CBCTError, cause_of
 from cbct_correction.io.atomic import replacing
 from cbct_correction.progress import Progress
 from cbct_correction.resampling import CoarseGrid
-from cbct_correction.training.cases import Case, find_cases, validation_patients
+from cbct_correction.training.cases import Case, find_cases
 from cbct_correction.training.pair import Pair, read_pair
+from cbct_correction.training.patients import patient_numbers, validation_patients
 from cbct_correction.training.plan import Plan
 
 LEFT_OUT, COUNTED, SCORED = range(3)
 """What a voxel is to the loss, and to the validation."""
 
 _LEVELS = 1000  # per unit of density, so that whole numbers are HU
+_CT_SUFFIX = ".ct"
 
 
 @dataclass(frozen=True)
@@ -78,12 +80,26 @@ class Library:
             progress(done / len(self.entries), "Checking the pairs")
             if not _path(folder, entry).is_file():
                 try:
-                    voxels = _on_grid(read_pair(entry.case, plan.mismatch == "keep"), plan, multiple)
+                    pair = read_pair(entry.case, plan.mismatch == "keep")
+                    voxels = _on_grid(pair, plan, multiple)
                 except (CBCTError, OSError) as error:
                     self._skip(entry.case, error)
                     continue
                 with replacing(_path(folder, entry)) as draft:
                     np.save(draft, voxels)
+                    draft.with_suffix(_CT_SUFFIX).write_text(pair.ct_checksum, "ascii")
+
+    def join_by_ct(self, folder: Path) -> None:
+        """Makes one patient of the stored cases that share a CT, unless that leaves nobody to hold out."""
+        notes = ((entry, _path(folder, entry).with_suffix(_CT_SUFFIX)) for entry in self.entries)
+        cts = {entry: path.read_text("ascii") for entry, path in notes if path.is_file()}
+        numbers = dict(zip(cts, patient_numbers([(entry.patient, ct) for entry, ct in cts.items()]), strict=True))
+        if len(set(numbers.values())) > 1:
+            # Each takes the key of the patient's first case.
+            keys = {number: entry.patient for entry, number in reversed(numbers.items())}
+            self.entries = [replace(one, patient=keys[numbers[one]]) if one in cts else one for one in self.entries]
+        elif len({entry.patient for entry in cts}) > 1:
+            self._report("The pairs' CTs show that all are of one patient, so the validation says nothing of others.")
 
     def split(self, folder: Path, plan: Plan) -> tuple[list[tuple[Entry, Stored]], ...]:
         """The stored pairs for training, and those for validation."""

@@ -107,6 +107,11 @@ def _train(
         if team.leads():
             library.store(cache, plan, network.multiple, part_of(progress, 0.01, 0.05))
     with team.together():
+        # A run keeps the rule that it began with, or patients whom it has learnt from could be held out.
+        checkpoint = run / files.CHECKPOINT
+        if not checkpoint.is_file() or "patients_by" in read_state(checkpoint)["settings"]:
+            library.join_by_ct(cache)
+            settings = settings | {"patients_by": "key and CT"}
         learning, held_out = library.split(cache, plan)
         counts = {
             name: {"pairs": len(side), "patients": len({entry.patient for entry, _ in side})}
