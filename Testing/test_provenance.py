@@ -6,7 +6,8 @@ import SimpleITK as sitk
 
 from cbct_correction.io.reading import read_volume
 from cbct_correction.io.writing import write_volume
-from cbct_correction.provenance import Record, fingerprint, guide_of, guided_by, header_of, is_corrected
+from cbct_correction.provenance import Record, fingerprint, guide_of, header_of, is_corrected
+from support.scans import guided_by
 
 PLAIN = Record("shading", "c0ffee", False, "0" * 8, "1" * 8)
 

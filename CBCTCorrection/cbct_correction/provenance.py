@@ -87,11 +87,6 @@ def guide_of(holder: Holder) -> str:
     return record.guide if (record := Record.of(holder)) else guide_in(_entry(holder, MARK_KEY))
 
 
-def guided_by(image: sitk.Image, reference: sitk.Image) -> bool:
-    """Whether `image` took values from `reference`, so that a score against it is circular."""
-    return bool(guide := guide_of(image)) and guide == fingerprint(reference)
-
-
 def fingerprint(ct: sitk.Image) -> str:
     """Of the histogram, which is the same in any format, type, orientation and position. Resampling changes it."""
     voxels, (lowest, highest) = sitk.GetArrayViewFromImage(ct), _FINGERPRINT_HU

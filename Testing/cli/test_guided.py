@@ -11,13 +11,12 @@ import SimpleITK as sitk
 
 from cbct_correction import read_volume
 from cbct_correction.cli.main import main
-from cbct_correction.provenance import guided_by
 from support import structures
 from support.bodies import rigid
 from support.dicom import cbct_slices, grid, save
 from support.guiding import cbct, patient
 from support.rt import assert_valid, read_all, run_program, structure_set
-from support.scans import voxels
+from support.scans import guided_by, voxels
 
 SPACING_MM = (3, 3, 3)
 
@@ -114,13 +113,25 @@ def test_a_batch_finds_the_nearest_ct_of_each_patient_and_reports_a_scan_that_ha
     rows = summary()
     assert (rows["scan"]["status"], rows["scan"]["truncated"].lower()) == ("corrected", "false")
     assert rows["scan"]["planning_ct"].startswith("ct ")
-    assert "No planning CT" in rows["<alone>"]["message"] and "dates do not tell" in rows["undated"]["message"]
+    assert "No planning CT" in rows["<alone>"]["message"] and "dates are missing" in rows["undated"]["message"]
     page = Path("out/all.html").read_text()
     assert f'href="{rows["scan"]["output"]}.html"' in page and "&lt;alone&gt;" in page and "ID-7731" not in page
     run("batch --report in out --planning-ct in --extend")
     assert summary()["scan"]["status"] == "finished earlier"
     run("batch in out --allow-truncated")
     assert summary()["scan"]["status"] == "corrected"
+
+
+def test_a_batch_tells_anonymised_patients_apart_by_folder_and_picks_no_breathing_phase_by_chance():
+    save(fraction(PatientID="Anonymous", SeriesDate="20240310"), Path("anon/a/scan"))
+    save(planning(PatientID="ANONYMOUS", SeriesDate="20240201"), Path("anon/a/ct"))
+    save(fraction(PatientID="Anonymous", SeriesDate="20240312"), Path("anon/b/scan"))
+    for hour in ("0900", "0901"):
+        save(planning(PatientID="Anonymous", SeriesDate="20240309", SeriesTime=hour), Path("anon/b", hour))
+    assert run("batch anon out --planning-ct anon --allow-truncated") == 1
+    rows = summary()
+    assert rows["a/scan"]["status"] == "corrected" and rows["a/scan"]["planning_ct"].startswith("a/ct ")
+    assert "equally near" in rows["b/scan"]["message"]
 
 
 def test_a_batch_guides_an_image_file_with_the_ct_beside_it():

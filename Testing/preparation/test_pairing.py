@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from cbct_correction import CBCTError
-from cbct_correction.batch.kinds import Kind
 from cbct_correction.preparation.pairing import PlanningCts
 from cbct_correction.preparation.sources import Source
+from cbct_correction.studies.kinds import Kind
 
 
 def source(code, day=None, kind=Kind.PLANNING_CT, folder="p", **facts):

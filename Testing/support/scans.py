@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import SimpleITK as sitk
 
+from cbct_correction.provenance import fingerprint, guide_of
 from cbct_correction.simulation.field import Field
 from cbct_correction.simulation.grid import Grid, centred_axis
 from cbct_correction.simulation.phantoms import torso
@@ -43,3 +44,7 @@ def tiny_scan(seed=0, cut=False):
 
 
 TINY_SPACING_MM = (4.0, 6.0, 6.0)
+
+
+def guided_by(image, ct):
+    return guide_of(image) == fingerprint(ct)

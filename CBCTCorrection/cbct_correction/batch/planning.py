@@ -1,11 +1,14 @@
 """Finds each CBCT's planning CT: by patient ID and date, or for an image file by its folder."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from cbct_correction.batch.kinds import Kind, stem_of
-from cbct_correction.batch.survey import Scan, Survey
+from cbct_correction.batch.summary import short_hash
 from cbct_correction.errors import CBCTError
+from cbct_correction.studies.kinds import Kind, stem_of
+from cbct_correction.studies.nearest import names_a_patient, nearest_ct
+from cbct_correction.studies.survey import Scan, Survey
 
 
 class PlanningCts:
@@ -18,7 +21,7 @@ class PlanningCts:
         self._files: dict[Path, list[Scan]] = defaultdict(list)
         for scan in survey.scans:
             if scan.kind in (Kind.PLANNING_CT, Kind.UNDECIDED):
-                self._series[scan.patient].setdefault(scan.series, scan)
+                self._series[scan.patient_id.casefold()].setdefault(scan.series, scan)
             elif not scan.files and stem_of(scan.place) == "ct":
                 self._files[scan.place.parent.relative_to(folder)].append(scan)
 
@@ -28,19 +31,16 @@ class PlanningCts:
             if len(found) != 1:
                 raise CBCTError(f"It needs one planning CT named ct in the matching folder, which has {len(found)}.")
             return found[0]
-        if not cbct.patient:
+        if not cbct.patient_id:
             raise CBCTError("It has no patient ID by which to find its planning CT.")
-        series = self._series[cbct.patient].values()
-        # In a folder of its own, the user's word stands in for the headers' signs.
-        found = [ct for ct in series if ct.kind is Kind.PLANNING_CT or (self._apart and ct.scanner != cbct.scanner)]
-        if not found:
-            advice = " If an undecided series is one, name its scanner in --ct-scanners." * bool(series)
+        found = list(self._series[cbct.patient_id.casefold()].values())
+        if not names_a_patient(cbct.patient_id):
+            own = cbct.place.relative_to(self._inputs).parts[:1]
+            found = [ct for ct in found if ct.place.relative_to(self.folder).parts[:1] == own] or found
+        if self._apart:  # In a folder of its own, the user's word stands in for the headers' signs.
+            found = [ct for ct in found if ct.kind is Kind.PLANNING_CT or ct.scanner != cbct.scanner]
+            found = [replace(ct, kind=Kind.PLANNING_CT) for ct in found]
+        if not any(ct.kind is Kind.PLANNING_CT for ct in found):
+            advice = " If an undecided series is one, name its scanner in --ct-scanners." * bool(found)
             raise CBCTError(f"No planning CT has its patient ID.{advice}")
-        return found[0] if len(found) == 1 else _nearest(found, cbct)
-
-
-def _nearest(found: list[Scan], cbct: Scan) -> Scan:
-    gaps = [abs(ct.time - cbct.time) for ct in found if ct.time and cbct.time]
-    if len(gaps) < len(found) or gaps.count(min(gaps)) > 1:
-        raise CBCTError(f"Its patient has {len(found)} planning CTs, and their dates do not tell which is nearest.")
-    return found[gaps.index(min(gaps))]
+        return nearest_ct(cbct, found, lambda ct: short_hash(ct.series))

@@ -1,6 +1,5 @@
 """Corrects the CBCTs that a survey found, one after the other."""
 
-import hashlib
 import re
 import time
 import zlib
@@ -9,11 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from cbct_correction.anatomy.truncation import TRUNCATION_NOTE
-from cbct_correction.batch.kinds import Kind
 from cbct_correction.batch.overview import report_beside
 from cbct_correction.batch.planning import PlanningCts
-from cbct_correction.batch.summary import SUMMARY_NAME, Row, Status, write_summary
-from cbct_correction.batch.survey import Scan, Survey
+from cbct_correction.batch.summary import SUMMARY_NAME, Row, Status, short_hash, write_summary
 from cbct_correction.correction.guided.planning import PlanningFile
 from cbct_correction.correction.scan_file import Recipe, ScanFile, correct_scan, report_change
 from cbct_correction.errors import CBCTError, cause_of, debugging
@@ -25,6 +22,8 @@ from cbct_correction.io.reading import read_volume
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.provenance import Record
+from cbct_correction.studies.kinds import Kind
+from cbct_correction.studies.survey import Scan, Survey
 
 _SURVEY_SHARE = 0.1
 _UNDECIDED = "Its headers do not tell a CBCT from a planning CT. Name its scanner in --cbct-scanners or --ct-scanners."
@@ -94,7 +93,7 @@ def _check_folders(folders: list[Path], outdir: Path) -> None:
 
 
 def _first_row(scan: Scan, inputs: Path) -> Row:
-    row = Row(scan.place.relative_to(inputs).as_posix(), _digest(scan.series) if scan.files else "", scan.scanner)
+    row = Row(scan.place.relative_to(inputs).as_posix(), short_hash(scan.series) if scan.files else "", scan.scanner)
     if scan.kind is Kind.UNDECIDED:
         return replace(row, status=Status.UNDECIDED, message=_UNDECIDED)
     return row if scan.kind is Kind.CBCT else replace(row, status=Status.IGNORED, message=scan.kind.value)
@@ -105,7 +104,7 @@ def _finish(scan: Scan, row: Row, outdir: Path, recipe: Recipe, guide: PlanningF
     started = time.perf_counter()
     settings = (recipe.model.sha256, replace(recipe.options, device="auto"), recipe.equipment)
     guiding = (guide.extend, _content_of(guide.path, guide.files)) if guide else ()
-    version = _digest((settings, _content_of(scan.place, scan.files), *guiding))
+    version = short_hash((settings, _content_of(scan.place, scan.files), *guiding))
     if scan.files:
         folder = Path(re.sub(r"(?i)\.zip(?=/|$)", "-zip", row.input))  # A folder must not pass for an archive.
         stem, extension = f"corrected-{row.series}", ""
@@ -146,7 +145,3 @@ def _content_of(place: Path, files: Sequence[DicomFile]) -> list[int]:
         return [zlib.crc32(path.read_bytes()) for path in (place, detached_data(place)) if path]
     with DicomStore(place) as store:
         return sorted(set(map(store.checksum, files)))
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:8]

@@ -1,5 +1,6 @@
 """The table of what a batch did."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields
 from enum import StrEnum
@@ -37,3 +38,7 @@ class Row:
 
 def write_summary(rows: Iterable[Row], path: Path) -> None:
     write_csv([[entry.name for entry in fields(Row)], *map(astuple, rows)], path)
+
+
+def short_hash(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:8]

@@ -50,9 +50,7 @@ def survey(
             warn(f"Left out {case_name(entry, pairs)!r}. {cause_of(error)}")
     usable.sort(key=lambda entry: entry.digest)
     members = [checked[entry.digest] for entry in usable]
-    patients = patient_numbers(
-        [(entry.patient, member.ct_digest) for entry, member in zip(usable, members, strict=True)]
-    )
+    patients = patient_numbers([(entry.patient, checked[entry.digest].ct_digest) for entry in usable])
     return (
         [replace(entry, patient=str(patient)) for entry, patient in zip(usable, patients, strict=True)],
         [replace(member, patient=patient, fold=0) for member, patient in zip(members, patients, strict=True)],
@@ -80,8 +78,6 @@ def deal(members: Sequence[Member], folding: CrossvalOptions, seed: int, spare: 
 
 
 def _examined(entry: Entry, keep_mismatch: bool) -> Member:
-    pair, case = read_pair(entry.case, keep_mismatch), entry.case
-    width_mm, cut = case.width() or body_width(
-        Scan.of(read_volume(case.files()["ct"]).image), pair.scored, pair.lattice
-    )
+    pair, ct = read_pair(entry.case, keep_mismatch), entry.case.files()["ct"]
+    width_mm, cut = entry.case.width() or body_width(Scan.of(read_volume(ct).image), pair.scored, pair.lattice)
     return Member(entry.digest, pair.ct_checksum, width_mm, pair.cbct.size, width_is_cut=cut)

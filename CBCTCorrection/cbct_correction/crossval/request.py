@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.settings import read_toml
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.crossval import RANDOM_FOREST, TISSUE_SHADING, CrossvalOptions
 from cbct_correction.options.training import TrainOptions
-from cbct_correction.training.settings_file import model_named, parse_settings, read_toml
+from cbct_correction.training.settings_file import model_named, parse_settings
 
 _METHODS, _USE = "methods", "use"
 

@@ -5,10 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.batch.kinds import Kind
 from cbct_correction.errors import CBCTError, cause_of, debugging
 from cbct_correction.preparation.overlay import save_overlay
-from cbct_correction.preparation.pairing import PlanningCts, stored_registration
+from cbct_correction.preparation.pairing import PlanningCts
 from cbct_correction.preparation.private import PrivateFolder, Row
 from cbct_correction.preparation.result import Preparation
 from cbct_correction.preparation.shelf import Shelf
@@ -16,6 +15,8 @@ from cbct_correction.preparation.sources import Source
 from cbct_correction.preparation.volumes import PlanningCt
 from cbct_correction.progress import Progress
 from cbct_correction.provenance import checksum
+from cbct_correction.studies.kinds import Kind
+from cbct_correction.studies.nearest import stored_registration
 
 FAILED = "failed"
 _UNDECIDED_SERIES = (

@@ -1,27 +1,23 @@
 """The scans under STUDIES, with what pairing needs to know of them. Much of that identifies the patient."""
 
 import hashlib
-import re
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.batch import survey
-from cbct_correction.batch.kinds import Kind
 from cbct_correction.errors import CBCTError, cause_of
-from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
+from cbct_correction.io.dicom.files import DicomFile
 from cbct_correction.io.formats import detached_data
 from cbct_correction.io.quiet import quietly
 from cbct_correction.io.reading import read_volume
 from cbct_correction.options.correction import BatchOptions
-from cbct_correction.preparation.names import date_in, kind_in, split_path
 from cbct_correction.progress import Progress, part_of
 from cbct_correction.provenance import header_of, is_corrected
-
-_NOBODY = re.compile(r"[\W_0]*|anon(ym[a-z]*)?|unknown|none|n/?a|no.?id|removed|de.?identified")
-_DATES = ("AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "ContentDate", "StudyDate")
-"""The study's comes last: treatment machines file their scans under the planning CT's study."""
+from cbct_correction.studies import survey
+from cbct_correction.studies.kinds import Kind
+from cbct_correction.studies.names import date_in, kind_in, split_path
+from cbct_correction.studies.nearest import names_a_patient
 
 
 @dataclass(frozen=True)
@@ -42,8 +38,7 @@ class Source:
 
     @property
     def patient(self) -> str:
-        known = not _NOBODY.fullmatch(self.patient_id.casefold())
-        return f"id {self.patient_id.casefold()}" if known else f"folder {self.folder}"
+        return f"id {self.patient_id.casefold()}" if names_a_patient(self.patient_id) else f"folder {self.folder}"
 
     def read(self) -> Scan:
         """Its errors do not quote the path."""
@@ -84,18 +79,9 @@ def _of_file(scan: survey.Scan, studies: Path) -> Source:
 
 def _of_series(scan: survey.Scan, studies: Path) -> Source:
     folder, names = split_path(scan.place.relative_to(studies))
-    with damage_as_error("series"), DicomStore(scan.place) as store:
-        header = store.read(scan.files[0], pixels=False)
-        patient_id, frame, born, *days = (
-            str(header.get(key) or "").strip()
-            for key in ("PatientID", "FrameOfReferenceUID", "PatientBirthDate", *_DATES)
-        )
     kind = (scan.kind is Kind.UNDECIDED and kind_in(names)) or scan.kind
-    day = date_in([text[:8] for text in days] + names)
-    code = _code(scan.series.encode())
-    return Source(
-        scan.place, kind, code, folder, patient_id, day, scan.series, scan.scanner, frame, born, (*scan.files,)
-    )
+    facts = (scan.patient_id, scan.day or date_in(names), scan.series, scan.scanner, scan.frame, scan.born)
+    return Source(scan.place, kind, _code(scan.series.encode()), folder, *facts, (*scan.files,))
 
 
 def _code(content: bytes) -> str:

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.batch.kinds import Kind
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_writable_beside
 from cbct_correction.io.reading import read_volume
@@ -15,6 +14,7 @@ from cbct_correction.preparation.shelf import Shelf
 from cbct_correction.preparation.sources import find_sources
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.provenance import checksum
+from cbct_correction.studies.kinds import Kind
 from cbct_correction.training.cases import PREPARATION_RECORD, PRIVATE_SUFFIX
 
 _SURVEY_SHARE = 0.1

@@ -5,11 +5,11 @@ from scipy import ndimage
 
 from cbct_correction import CBCTError, correct
 from cbct_correction.correction.guided.workflow import extend
-from cbct_correction.provenance import Record, guided_by
+from cbct_correction.provenance import Record
 from support.bodies import GAS_MM, X, Y, Z, ball, image, rigid
 from support.dicom import grid
 from support.guiding import SCANNED, cbct, patient, planning_ct, with_ball
-from support.scans import voxels
+from support.scans import guided_by, voxels
 
 pytestmark = pytest.mark.filterwarnings("ignore::cbct_correction.CBCTWarning")
 

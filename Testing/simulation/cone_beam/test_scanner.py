@@ -20,7 +20,7 @@ def test_a_file_saved_on_windows_with_other_spellings_is_the_same_scanner(scanne
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("format_version = 1", "format_version = 2", "must be the number 1"),
+        ("format_version = 1", "format_version = 2", "is 2, and this CBCTCorrection reads 1"),
         ("views = 90", "", "does not give views"),
         ("views", "veiws", "did you mean views"),
         ("views = 90", "views = 90\nViews = 80", "set twice"),

@@ -4,6 +4,7 @@ import SimpleITK as sitk
 from cbct_correction.cli.main import main
 from cbct_correction.errors import CBCTError
 from cbct_correction.options.simulation import SimulateOptions
+from cbct_correction.provenance import MARK_KEY, mark
 from cbct_correction.simulation.cone_beam import rtk, workflow
 from cbct_correction.simulation.cone_beam.sources import find_sources
 from cbct_correction.simulation.cone_beam.workflow import simulate
@@ -42,6 +43,7 @@ def test_a_bad_ct_is_reported_and_the_others_become_pairs_that_train_reads(cts, 
     assert keys["a_small_1"] == keys["a_small_2"] != keys["b_small_1"] == keys["b_small_2"]
     assert len({case.digest() for case in find_cases(pairs)}) == 4
     assert all(read_pair(case, keep_mismatch=False).scored.sum() > 2000 for case in find_cases(pairs))
+    assert [case.width()[0] for case in find_cases(pairs)] == pytest.approx([150, 150, 170, 170], abs=6)
 
 
 def test_a_stopped_run_leaves_whole_cases_and_resumes_to_the_same_scans(cts, pairs, scanner_file, monkeypatch):
@@ -67,7 +69,7 @@ def test_a_stopped_run_leaves_whole_cases_and_resumes_to_the_same_scans(cts, pai
 def test_cases_of_other_settings_or_other_origin_are_neither_taken_for_done_nor_replaced(cts, pairs, scanner_file):
     simulate(cts, pairs, scanner_file)
     before = [case.digest() for case in find_cases(pairs)]
-    (pairs / "b_small_1" / workflow.RECORD).unlink()
+    (pairs / "b_small_1" / workflow.SIMULATION_RECORD).unlink()
     scanner_file.write_text(SMALL_SCANNER.replace("scatter = 0.1", "scatter = 0.2"))
     failed = simulate(cts, pairs, scanner_file).failed
     assert "another scanner" in failed["a"]
@@ -117,3 +119,13 @@ def test_without_rtk_the_error_says_what_to_install(cts, pairs, monkeypatch, cap
 def test_a_binning_that_does_not_suit_the_scanner_is_refused_at_once(cts, pairs, scanner, binning, cause):
     with pytest.raises(CBCTError, match=cause):
         simulate(cts, pairs, scanner, SimulateOptions(binning=binning))
+
+
+def test_cbcts_and_corrected_scans_among_the_cts_are_not_taken_for_the_truth(cts):
+    (cts / "cbct").mkdir()
+    for name in ("a_cbct_2024-03-01.nrrd", "cbct/b.nrrd"):
+        sitk.WriteImage(cylinder(150), cts / name)
+    corrected = cylinder(150)
+    corrected.SetMetaData(MARK_KEY, mark(""))
+    sitk.WriteImage(corrected, cts / "result.nii.gz")
+    assert [source.name for source in find_sources(cts, None)[0]] == ["a", "b"]

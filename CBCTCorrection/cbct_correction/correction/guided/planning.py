@@ -36,7 +36,7 @@ class PlanningFile:
 
     def read(self, scan: Volume, scan_path: Path, scan_files: "tuple[DicomFile, ...]") -> Guide:
         ct = read_volume(self.path, self.series, self.files)
-        if len({scan.tag("PatientID"), ct.tag("PatientID")} - {""}) > 1 and not self.same_patient:
+        if len({one.tag("PatientID").casefold() for one in (scan, ct)} - {""}) > 1 and not self.same_patient:
             raise CBCTError(
                 "The planning CT has another patient ID than the scan. If that is meant, add --same-patient."
             )

@@ -1,17 +1,15 @@
 """A scanner, and the TOML file that describes it. Standard library only."""
 
-import difflib
 import math
-import tomllib
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.settings import named_values, read_toml
 from cbct_correction.options import Options, option
 
 FORMAT_VERSION = 1
 _BUNDLED = Path(__file__).with_name("scanners")
-_VERSION = "format_version"
 _MAX_FIELD_MM = 700
 CENTRED_SHARE = 0.05
 """RTK takes a panel for centred, and does not weight it, if its offset is within this share of its width."""
@@ -94,24 +92,10 @@ def find_scanner(name: str | Path) -> Path:
 
 
 def read_scanner(path: Path) -> Scanner:
+    values, problems = named_values(read_toml(path), [entry.name for entry in fields(Scanner)], FORMAT_VERSION)
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise CBCTError(f"Cannot read '{path}': {error.strerror}.") from error
-    except (UnicodeError, tomllib.TOMLDecodeError) as error:
-        raise CBCTError(f"'{path}' is not TOML in UTF-8: {error}.") from error
-    values = {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
-    known = [entry.name for entry in fields(Scanner)]
-    try:
-        if len(values) < len(table):
-            raise CBCTError("A key is set twice, in two spellings.")
-        if (version := values.pop(_VERSION, FORMAT_VERSION)) != FORMAT_VERSION:
-            raise CBCTError(f"{_VERSION} must be the number {FORMAT_VERSION} for this release, not {version!r}.")
-        for key in (key for key in values if key not in known):
-            if isinstance(values[key], dict):
-                raise CBCTError(f"[{key}] is a table; write the keys with no heading.")
-            guess = difflib.get_close_matches(key, known, 1)
-            raise CBCTError(f"{key!r} is not a scanner's key" + (f"; did you mean {guess[0]}?" if guess else "."))
+        if problems:
+            raise CBCTError(" ".join(problems))
         return Scanner(**values)
     except CBCTError as error:
         raise CBCTError(f"In '{path}': {error}") from error

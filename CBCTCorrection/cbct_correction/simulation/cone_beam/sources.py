@@ -7,14 +7,16 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cbct_correction.batch.kinds import Kind
-from cbct_correction.batch.survey import Scan, Survey
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
+from cbct_correction.io.dicom.files import DicomFile
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.quiet import quietly
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.progress import silent
+from cbct_correction.provenance import header_of, is_corrected
+from cbct_correction.studies.kinds import Kind
+from cbct_correction.studies.names import kind_in, split_path
+from cbct_correction.studies.survey import Scan, Survey
 from cbct_correction.training.ct_library import MANIFEST, list_subjects
 
 _NOT_A_CT = re.compile(r"mask\.|.*\.seg\.nrrd$", re.I)
@@ -45,7 +47,8 @@ def find_sources(cts: Path, split: str | None, pairs: Path | None = None) -> tup
         return not (pairs and place.resolve().is_relative_to(pairs.resolve()))
 
     survey = Survey(cts, BatchOptions(), silent)
-    sources = [_found(cts, scan) for scan in survey.scans if _is_ct(scan) and is_input(scan.place)]
+    with quietly():
+        sources = [_found(cts, scan) for scan in survey.scans if _is_ct(cts, scan) and is_input(scan.place)]
     problems = {str(place): problem for place, problem in survey.problems.items() if is_input(place)}
     if not (sources or problems):
         raise CBCTError(f"Found no CT under '{cts}'.")
@@ -61,25 +64,20 @@ def _listed(cts: Path, split: str) -> list[Source]:
     return [Source(path, _name(cts, path), patients[path] or str(path)) for path in paths]
 
 
-def _is_ct(scan: Scan) -> bool:
-    return scan.kind not in (Kind.CBCT, Kind.OURS) and bool(scan.files or not _NOT_A_CT.match(scan.place.name))
+def _is_ct(cts: Path, scan: Scan) -> bool:
+    """A CBCT taken for a CT would teach a network its shading as the truth."""
+    if scan.files and scan.kind is not Kind.UNDECIDED:
+        return scan.kind is Kind.PLANNING_CT
+    if scan.kind in (Kind.CBCT, Kind.OURS) or kind_in(split_path(scan.place.relative_to(cts))[1]) is Kind.CBCT:
+        return False
+    return bool(scan.files) or not (_NOT_A_CT.match(scan.place.name) or is_corrected(header_of(scan.place)))
 
 
 def _found(cts: Path, scan: Scan) -> Source:
     """Image files in one subfolder count as one patient's: a wrong guess the other way would leak across a split."""
     folder = scan.place if scan.files or scan.place.parent == cts else scan.place.parent
-    patient = _patient_id(scan) or str(folder)
+    patient = scan.patient_id.casefold() or str(folder)
     return Source(scan.place, _name(cts, scan.place), patient, scan.series or None, tuple(scan.files))
-
-
-def _patient_id(scan: Scan) -> str:
-    if not scan.files:
-        return ""
-    try:
-        with quietly(), DicomStore(scan.files[0].path) as store, damage_as_error("file"):
-            return str(store.read(scan.files[0], pixels=False).get("PatientID") or "").strip().casefold()
-    except (CBCTError, OSError):
-        return ""  # Reading its voxels will name the cause.
 
 
 def _name(cts: Path, path: Path) -> str:

@@ -12,8 +12,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.anatomy.lattice import Lattice, Scan
+from cbct_correction.anatomy.width import body_width
 from cbct_correction.errors import CBCTError, cause_of, debugging
-from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.atomic import check_writable_beside, filling
 from cbct_correction.io.reading import read_volume
 from cbct_correction.io.writing import write_volume
@@ -23,9 +23,8 @@ from cbct_correction.simulation.cone_beam.acquisition import acquire, sampling
 from cbct_correction.simulation.cone_beam.rtk import check_installed
 from cbct_correction.simulation.cone_beam.scanner import find_scanner, read_scanner
 from cbct_correction.simulation.cone_beam.sources import Source, find_sources
-from cbct_correction.training.cases import PATIENT_FILE
+from cbct_correction.training.cases import PATIENT_FILE, SIMULATION_RECORD
 
-RECORD = "simulation.json"
 FORMAT_VERSION = 1
 
 
@@ -64,7 +63,7 @@ class Simulator:
         self._scanner, self._name = read_scanner(path), re.sub(r"[^\w-]+", "_", path.stem)
         sampling(self._scanner, options.binning)  # refuses a binning once, and not for each CT
         try:
-            check_writable_beside(pairs / RECORD)
+            check_writable_beside(pairs / SIMULATION_RECORD)
         except OSError as error:
             raise CBCTError(f"Cannot write '{pairs}': {error.strerror}.") from error
 
@@ -91,8 +90,7 @@ class Simulator:
         return keys
 
     def _cases(self, source: Source, keys: dict[str, str]) -> Iterator[tuple[Path, bool]]:
-        image = sitk.DICOMOrient(read_volume(source.path, source.series, source.files).image, "LPS")
-        ct = Scan(as_hounsfield(sitk.GetArrayViewFromImage(image))[0], Lattice.of(image))
+        ct = Scan.cleaned(read_volume(source.path, source.series, source.files).image)
         # From the voxels, so that neither the key nor the seed tells or depends on anyone's name.
         digest = hashlib.sha256(ct.hu.data).hexdigest()[:16]
         key, options = keys.setdefault(source.patient, digest), self._options
@@ -115,13 +113,15 @@ class Simulator:
                     for role, volume in vars(pair).items():
                         write_volume(volume, draft / f"{role}.nrrd")
                     (draft / PATIENT_FILE).write_text(f"{key}\n", "utf-8")
-                    (draft / RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
+                    width_mm, cut = body_width(ct, sitk.GetArrayViewFromImage(pair.mask) > 0, Lattice.of(pair.mask))
+                    whole = record | {"width_mm": width_mm, "width_is_cut": cut}
+                    (draft / SIMULATION_RECORD).write_text(json.dumps(whole, indent=2) + "\n", "utf-8")
             yield case, not earlier
 
 
 def _read_record(case: Path) -> dict[str, Any]:
     """Empty for anything that `simulate` did not make."""
     try:
-        return dict(json.loads((case / RECORD).read_text("utf-8-sig")))
+        return dict(json.loads((case / SIMULATION_RECORD).read_text("utf-8-sig")))
     except (OSError, ValueError, TypeError):
         return {}

@@ -1,9 +1,9 @@
 import pytest
 
-from cbct_correction.batch.kinds import Kind, kind_of_series
-from cbct_correction.batch.survey import Survey
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.progress import silent
+from cbct_correction.studies.kinds import Kind, kind_of_series
+from cbct_correction.studies.survey import Survey
 from support.dicom import dataset
 from support.shared_data import shared_data
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from cbct_correction.batch.kinds import Kind
-from cbct_correction.preparation.names import date_in, kind_in, split_path
+from cbct_correction.studies.kinds import Kind
+from cbct_correction.studies.names import date_in, kind_in, split_path
 
 CBCT, CT = Kind.CBCT, Kind.PLANNING_CT
 

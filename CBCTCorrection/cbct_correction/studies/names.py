@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
-from cbct_correction.batch.kinds import Kind
 from cbct_correction.io.formats import image_extension
+from cbct_correction.studies.kinds import Kind
 
 _CBCT = r"(?:kv.?)?cb.?ct|cone.?beam(?:.?ct)?|(?<![a-z])xvi"
 _CT = r"(?<![a-z])(?:p|plan|planning|replan|sim|re|ref).?ct(?![a-z])|(?<![a-z])ct(?:s|sim|plan)?(?![a-z])"

@@ -1,17 +1,14 @@
-"""Finds the scans under a folder. It keeps the names of their files, their patient IDs and times, and no voxel."""
+"""Finds the scans under a folder. It keeps the names of their files, what pairs them with a CT, and no voxel."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, time
+from datetime import date
 from pathlib import Path
 
 from pydicom import Dataset
-from pydicom.valuerep import DA, TM
 
-from cbct_correction.batch.kinds import Kind, kind_of_file, kind_of_series, scanner_of
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import DRAFT_PREFIX
 from cbct_correction.io.dicom.companions import examine, is_companion, names_of
@@ -21,8 +18,12 @@ from cbct_correction.io.formats import image_extension
 from cbct_correction.io.quiet import quietly
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.progress import Progress
+from cbct_correction.studies.kinds import Kind, kind_of_file, kind_of_series, scanner_of
+from cbct_correction.studies.names import date_in
 
 _PARTIAL = "Slices are missing or damaged: another folder holds more of the same series."
+_DATES = ("AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "ContentDate", "StudyDate")
+"""The study's comes last: treatment machines file their scans under the planning CT's study."""
 
 
 @dataclass
@@ -32,8 +33,10 @@ class Scan:
     kind: Kind
     series: str = ""
     scanner: str = ""
-    patient: str = field(default="", repr=False)
-    time: datetime | None = None
+    patient_id: str = field(default="", repr=False)
+    day: date | None = field(default=None, repr=False)
+    frame: str = ""
+    born: str = field(default="", repr=False)
     files: list[DicomFile] = field(default_factory=list)
     """Its slices, its structure sets and registrations, and any damaged file that may be one of those."""
     names: set[int] = field(default_factory=set)
@@ -95,8 +98,7 @@ class Survey:
         if is_ct_slice(header):
             uid = series_uid(header)
             if place not in self._series[uid]:
-                kind, patient = kind_of_series(header, self._options), str(header.get("PatientID") or "").strip()
-                self._series[uid][place] = Scan(place, kind, uid, scanner_of(header), patient, _time_of(header))
+                self._series[uid][place] = _first_of_series(place, kind_of_series(header, self._options), header)
             scan = self._series[uid][place]
             scan.files.append(file)
             scan.names.update(map(hash, names_of(header)))
@@ -131,12 +133,12 @@ class Survey:
         return [replace(parts[0], place=place, files=[file for part in parts for file in part.files], names=names)]
 
 
-def _time_of(header: Dataset) -> datetime | None:
-    for event in ("Acquisition", "Series", "Content", "Study"):
-        with suppress(ValueError, TypeError):
-            day, hour = DA(header.get(f"{event}Date")), TM(header.get(f"{event}Time"))
-            return datetime.combine(day, hour or time())
-    return None
+def _first_of_series(place: Path, kind: Kind, header: Dataset) -> Scan:
+    patient_id, frame, born, *days = (
+        str(header.get(key) or "").strip() for key in ("PatientID", "FrameOfReferenceUID", "PatientBirthDate", *_DATES)
+    )
+    day = date_in([text[:8] for text in days])
+    return Scan(place, kind, series_uid(header), scanner_of(header), patient_id, day, frame, born)
 
 
 def _place_of(file: DicomFile) -> Path:
