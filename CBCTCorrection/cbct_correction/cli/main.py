@@ -6,12 +6,13 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 from importlib import import_module
 from typing import NoReturn
 
 from cbct_correction import __version__
-from cbct_correction.cli.reporting import ChildReporter, Reporter, TerminalReporter
+from cbct_correction.cli.reporting import ChildReporter, Reporter, TerminalReporter, say
 from cbct_correction.errors import CBCTError, cause_of, debugging
 
 _COMMANDS = (
@@ -36,6 +37,8 @@ def run() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console can spell every name
     gc.set_threshold(100_000)  # at the default, collections take a sixth of the time to import torch
     code = main(sys.argv[1:])
+    with suppress(CBCTError):
+        say("", sys.stdout, end="")  # argparse leaves its help in the buffer
     gc.freeze()  # spares the exit a last search through all of torch's objects
     sys.exit(code)
 

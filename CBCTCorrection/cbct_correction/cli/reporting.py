@@ -6,7 +6,10 @@ import signal
 import sys
 import threading
 import time
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Protocol, TextIO
+
+from cbct_correction.errors import CBCTError
 
 SAVING_SECONDS = 120
 """How long a cancelled child may take to save its work."""
@@ -48,13 +51,13 @@ class TerminalReporter:
 
     def result(self, text: str, **facts: Any) -> None:
         self._close()
-        print(text)
+        say(text, sys.stdout)
         for note in facts.get("notes", ()):
-            print(f"note: {note}", file=sys.stderr)
+            say(f"note: {note}", sys.stderr)
 
     def error(self, message: str) -> None:
         self._close()
-        print(f"error: {message}", file=sys.stderr)
+        say(f"error: {message}", sys.stderr)
 
     def warn(self, message: str) -> None:
         self.log(f"note: {message}")
@@ -62,7 +65,7 @@ class TerminalReporter:
     def log(self, message: str) -> None:
         if self._bar is not None:
             self._bar.clear()
-        print(message, file=sys.stderr, flush=True)
+        say(message, sys.stderr)
 
     def stop_on_request(self) -> threading.Event:
         return threading.Event()
@@ -112,7 +115,18 @@ class ChildReporter:
         os._exit(128 + signal.SIGINT)
 
     def _send(self, event: str, **facts: Any) -> None:
-        print(json.dumps({"event": event, **facts}, default=os.fspath), flush=True)
+        say(json.dumps({"event": event, **facts}, default=os.fspath), sys.stdout)
+
+
+def say(text: str, stream: TextIO, end: str = "\n") -> None:
+    """Prints at once. A reader that has left, such as `head` or a Slicer that crashed, does not fail the work."""
+    try:
+        print(text, end=end, file=stream, flush=True)
+    except OSError as error:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())  # or the exit would try the unwritten text again
+        if not isinstance(error, BrokenPipeError):
+            raise CBCTError(f"Cannot write the output: {error.strerror}.") from error
 
 
 def _stdin_is_open() -> bool:
