@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.atomic import replacing
+from cbct_correction.io.atomic import filling, replacing
 
 
 def test_the_file_appears_only_at_the_end_with_normal_permissions(tmp_path):
@@ -28,3 +28,14 @@ def test_a_failure_leaves_everything_as_it_was(name, failure, raised, tmp_path):
         raise failure
     assert list(tmp_path.iterdir()) == [old]
     assert old.read_text() == "old"
+
+
+def test_a_failure_inside_a_new_folder_names_the_file_that_was_meant(tmp_path):
+    with pytest.raises(CBCTError) as refusal, filling(tmp_path / "case") as draft, replacing(draft / "ct.nrrd"):
+        raise OSError(errno.ENOSPC, "No space")
+    assert str(refusal.value) == f"Cannot write '{tmp_path / 'case' / 'ct.nrrd'}': No space."
+
+
+def test_a_short_write_that_gives_no_reason_points_to_the_disk(tmp_path):
+    with pytest.raises(CBCTError, match="the disk may be full"), replacing(tmp_path / "pair.npy"):
+        raise OSError("1016064 requested and 98240 written")

@@ -27,7 +27,11 @@ def replacing(path: Path) -> Iterator[Path]:
         # A folder rather than a temporary file, which would keep its owner-only permissions.
         with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
             draft = Path(folder, path.name)
-            yield draft
+            try:
+                yield draft
+            except CBCTError as error:  # It would name a draft that is gone by the time anyone looks.
+                error.args = (str(error).replace(f"{Path(folder).name}{os.sep}", ""),)
+                raise
             files = [*(file for file in draft.parent.iterdir() if file != draft), draft]
             for file in filter(Path.is_file, draft.parent.rglob("*")):
                 with file.open("r+b") as stream:
@@ -35,7 +39,8 @@ def replacing(path: Path) -> Iterator[Path]:
             for file in files:
                 file.replace(path.with_name(file.name))
     except OSError as error:
-        raise CBCTError(f"Cannot write '{path}': {error.strerror or error}.") from error
+        cause = error.strerror or f"{error}; the disk may be full"  # numpy tells only how many bytes it wrote
+        raise CBCTError(f"Cannot write '{path}': {cause}.") from error
     finally:
         for new_folder in new_folders:
             with suppress(OSError):
