@@ -8,11 +8,13 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from cbct_correction import CBCTError, CorrectionOptions, TrainOptions
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.options import DEFAULT_MODEL
-from cbct_correction.options.correction import EquipmentOptions
+from cbct_correction.options.correction import BatchOptions, EquipmentOptions
+from cbct_correction.preparation.result import Preparation
 from cbct_correction.progress import Progress, silent
 from cbct_correction.training.result import TrainingResult
 from CBCTCorrectionLib.process.commands import CorrectionJob, Guidance, Sample, SampleJob
 from CBCTCorrectionLib.process.export import ExportJob
+from CBCTCorrectionLib.process.prepare import PrepareJob
 from CBCTCorrectionLib.process.train import TrainJob
 from CBCTCorrectionLib.scene.borrowed import borrowedOf
 from CBCTCorrectionLib.scene.dicom import openDatabase
@@ -65,6 +67,18 @@ class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
         """Writes DICOM and says what. `series` is a UID in the DICOM database, for a scan not loaded from there."""
         job = ExportJob(corrected, Path(folder), series, equipment or EquipmentOptions(), allowTruncated, patientOnly)
         return job.run(progress)
+
+    def prepare(
+        self,
+        studies: str | Path,
+        pairs: str | Path,
+        scanners: BatchOptions | None = None,
+        alignTo: str | Path | None = None,
+        private: str | Path | None = None,
+        progress: Progress = silent,
+    ) -> Preparation:
+        """As the `prepare` command. A scan that cannot be paired is listed in the result, and the rest go on."""
+        return PrepareJob(Path(studies), Path(pairs), scanners or BatchOptions(), alignTo, private).run(progress)
 
     def addPair(
         self, pairs: str | Path, cbct: slicer.vtkMRMLScalarVolumeNode, ct: slicer.vtkMRMLScalarVolumeNode, patient: str

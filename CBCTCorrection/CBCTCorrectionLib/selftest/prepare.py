@@ -52,6 +52,9 @@ class PreparePanelTests(Mixin):
         review.acceptButton.click()
         self.assertEqual(find_cases(pairs), [first, second])
 
+        again = moduleWidget().logic.prepare(str(folder / "studies"), pairs)
+        self.assertEqual((again.made, len(again.found), len(again.failed)), ([], 2, 1))
+
     def _openTrainPanel(self) -> tuple[TrainPanel, Path]:
         """With the user's settings put back afterwards."""
         settings, widget = qt.QSettings(), moduleWidget()
@@ -65,7 +68,7 @@ class PreparePanelTests(Mixin):
         self.addCleanup(panel.networkMenu.setCurrentIndex, 0)
         self.addCleanup(widget.tabs.setCurrentIndex, 0)
         self.addCleanup(panel.jobView.cleanup)
-        widget.tabs.setCurrentWidget(panel.widget)
+        widget.tabs.setCurrentIndex(3)
         return panel, Path(self.enterContext(tempfile.TemporaryDirectory(prefix="entraîné ")))
 
 
