@@ -18,13 +18,15 @@ from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.correct import CorrectPanel
 from CBCTCorrectionLib.panels.export import ExportPanel
 from CBCTCorrectionLib.panels.train import TrainPanel
-from CBCTCorrectionLib.panels.widgets import responsive
+from CBCTCorrectionLib.panels.widgets import column, responsive
 from CBCTCorrectionLib.scene.background import preload
 from CBCTCorrectionLib.selftest.correct import CorrectPanelTests
 from CBCTCorrectionLib.selftest.export import ExportPanelTests
 from CBCTCorrectionLib.selftest.guided import GuidedTests
 from CBCTCorrectionLib.selftest.measure import MeasurePanelTests
 from CBCTCorrectionLib.selftest.train import TrainPanelTests
+
+_TABS = ("correctPanel", "measurePanel", "exportPanel", "trainPanel")
 
 
 class CBCTCorrection(ScriptedLoadableModule):
@@ -52,13 +54,11 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
         self.trainPanel = TrainPanel(self.logic)
         self.panels: list[Any] = [self.correctPanel, self.exportPanel, self.trainPanel]
         self.tabs = qt.QTabWidget()
-        self.tabs.addTab(self.correctPanel.widget, _("Correct"))
-        self._measureTab = qt.QStackedWidget()
-        self.tabs.addTab(self._measureTab, _("Measure"))
-        self.tabs.addTab(self.exportPanel.widget, _("Export"))
-        self.tabs.addTab(self.trainPanel.widget, _("Train"))
+        for title in (_("Correct"), _("Measure"), _("Export"), _("Train")):
+            self.tabs.addTab(column(), title)
         self.tabs.connect("currentChanged(int)", lambda index: self.enter())
         self.layout.addWidget(self.tabs)
+        self._show(self.correctPanel)
 
     @cached_property
     def measurePanel(self) -> Any:
@@ -66,18 +66,24 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
         from CBCTCorrectionLib.panels.measure import MeasurePanel
 
         self.panels.append(panel := MeasurePanel(self.logic))
-        self._measureTab.addWidget(panel.widget)
         return panel
 
     def enter(self) -> None:
-        if self.tabs.currentWidget() == self._measureTab:
+        if _TABS[self.tabs.currentIndex] == "measurePanel":
             with responsive(self.tabs):
                 preload("evaluation.workflow")
-        getattr(self, ("correctPanel", "measurePanel", "exportPanel", "trainPanel")[self.tabs.currentIndex]).enter()
+        self._show(panel := getattr(self, _TABS[self.tabs.currentIndex]))
+        panel.enter()
 
     def cleanup(self) -> None:
         for panel in self.panels:
             panel.cleanup()
+
+    def _show(self, panel: Any) -> None:
+        """The other tabs are left empty, or each would be as tall as the tallest, and scroll."""
+        self.tabs.currentWidget().layout().addWidget(panel.widget)
+        for other in self.panels:
+            other.widget.setVisible(other is panel)
 
 
 class CBCTCorrectionTest(

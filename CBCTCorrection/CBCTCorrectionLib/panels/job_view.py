@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 from cbct_correction import CBCTError
 from CBCTCorrectionLib.install import ensurePackages
 from CBCTCorrectionLib.panels.notice import Notice, Tone
+from CBCTCorrectionLib.panels.widgets import column, row
 from CBCTCorrectionLib.process.job import Cancelled, Job, Result
 from CBCTCorrectionLib.scene.background import pumping
 
@@ -27,11 +28,7 @@ class JobView:
         self.progressBar.setAlignment(qt.Qt.AlignCenter)
         self.cancelButton = qt.QPushButton(_("Cancel"))
         self.cancelButton.connect("clicked()", self._cancel)
-        self._progressRow = qt.QWidget()
-        row = qt.QHBoxLayout(self._progressRow)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self.progressBar)
-        row.addWidget(self.cancelButton)
+        self._progressRow = row(self.progressBar, self.cancelButton)
         self._progressRow.hide()
 
         self.notice = Notice()
@@ -43,11 +40,7 @@ class JobView:
         self._details.collapsed = True
         self._details.hide()
 
-        self.widget = qt.QWidget()
-        layout = qt.QVBoxLayout(self.widget)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for part in (self._progressRow, self.notice.widget, self._details):
-            layout.addWidget(part)
+        self.widget = column(self._progressRow, self.notice.widget, self._details)
 
     def start(self, job: Job[Result], onResult: Callable[[Result], None]) -> None:
         self.clear()

@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from cbct_correction.models.catalog import SUFFIX, bundled_models
 from cbct_correction.options import DEFAULT_MODEL
+from CBCTCorrectionLib.panels.widgets import column
 from CBCTCorrectionLib.trained_models import trainedModels
 
 
@@ -29,11 +30,7 @@ class ModelSelector:
         self.fileEdit.setMinimumWidth(1)  # Otherwise a long path widens the whole panel.
         self.fileEdit.connect("currentPathChanged(QString)", self._edit)
 
-        self.widget = qt.QWidget()
-        layout = qt.QVBoxLayout(self.widget)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.menu)
-        layout.addWidget(self.fileEdit)
+        self.widget = column(self.menu, self.fileEdit)
 
     def show(self, model: str) -> None:
         titles = {

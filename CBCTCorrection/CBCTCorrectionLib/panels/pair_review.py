@@ -13,7 +13,7 @@ from cbct_correction import CBCTError
 from cbct_correction.preparation.result import OVERLAY
 from cbct_correction.training.cases import Case, find_cases
 from CBCTCorrectionLib.panels.notice import Notice, Tone
-from CBCTCorrectionLib.panels.widgets import button, row
+from CBCTCorrectionLib.panels.widgets import button, column, row
 
 _PICTURE_HEIGHT = 460
 
@@ -36,11 +36,7 @@ class PairReview:
         self.rejectButton = button(_("Reject"), _("Keep its files, but never train on it."), lambda: self._judge(False))
         self.loadButton = button(_("Load"), _("Show both volumes in the slice views."), self._load)
         self.notice = Notice()
-        self._pair = qt.QWidget()
-        layout = qt.QVBoxLayout(self._pair)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for part in (self.menu, row(self.acceptButton, self.rejectButton, self.loadButton), self.picture):
-            layout.addWidget(part)
+        self._pair = column(self.menu, row(self.acceptButton, self.rejectButton, self.loadButton), self.picture)
         self.widget = ctk.ctkCollapsibleGroupBox()
         self.widget.setTitle(_("Review the overlays"))
         layout = qt.QVBoxLayout(self.widget)

@@ -5,6 +5,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from CBCTCorrectionLib.panels.notice import Notice, Tone
+from CBCTCorrectionLib.panels.widgets import column
 from CBCTCorrectionLib.scene.background import takeTurn
 from CBCTCorrectionLib.scene.results import CorrectionRecord, inputOf, inputOffsetOf
 from CBCTCorrectionLib.scene.views import COMPARISON_LAYOUT, addAfterView, showInRows
@@ -22,11 +23,7 @@ class ResultView:
         self.compareButton = qt.QPushButton(_("Show before (top) and after (bottom)"))
         self.compareButton.setToolTip(_("Both rows scroll, zoom and change their window together."))
         self.compareButton.connect("clicked()", self.compare)
-        self.widget = qt.QWidget()
-        layout = qt.QVBoxLayout(self.widget)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for part in (self.summary.widget, self.warnings.widget, self.compareButton):
-            layout.addWidget(part)
+        self.widget = column(self.summary.widget, self.warnings.widget, self.compareButton)
 
     def show(self, corrected: slicer.vtkMRMLScalarVolumeNode | None) -> None:
         record = CorrectionRecord.of(corrected)
@@ -46,10 +43,12 @@ class ResultView:
         self.warnings.show("\n\n".join(record.notes), Tone.WARNING if record.truncated else Tone.INFO)
 
     def prepareViews(self) -> None:
-        """Makes the views for the result, one at a time, while the correction runs."""
-        layoutManager, scene = slicer.app.layoutManager(), slicer.mrmlScene
-        if layoutManager and not scene.IsBatchProcessing() and (name := addAfterView(scene)):
-            layoutManager.sliceWidget(name).grab()  # Its first drawing sets up OpenGL.
+        """Makes the views for the result, one at a time, while the correction runs.
+
+        They must not be drawn yet: a view that sets up OpenGL before it is in the window stays black.
+        """
+        scene = slicer.mrmlScene
+        if slicer.app.layoutManager() and not scene.IsBatchProcessing() and addAfterView(scene):
             qt.QTimer.singleShot(30, self.prepareViews)
 
     def compare(self) -> None:

@@ -19,8 +19,16 @@ def button(text: str, toolTip: str, onClicked: Callable[[], object]) -> qt.QPush
 
 
 def row(*widgets: qt.QWidget) -> qt.QWidget:
+    return _box(qt.QHBoxLayout, widgets)
+
+
+def column(*widgets: qt.QWidget) -> qt.QWidget:
+    return _box(qt.QVBoxLayout, widgets)
+
+
+def _box(kind: type[qt.QBoxLayout], widgets: Sequence[qt.QWidget]) -> qt.QWidget:
     made = qt.QWidget()
-    layout = qt.QHBoxLayout(made)
+    layout = kind(made)
     layout.setContentsMargins(0, 0, 0, 0)
     for widget in widgets:
         layout.addWidget(widget)

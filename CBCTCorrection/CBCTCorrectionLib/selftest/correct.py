@@ -98,6 +98,16 @@ class CorrectPanelTests(Mixin):
         self.panel.optionsForm.defaultsButton.click()
         self.assertEqual(self.panel.settings.options, CorrectionOptions())
 
+    def test_aTallTabDoesNotMakeTheOthersScroll(self) -> None:
+        tabs = moduleWidget().tabs
+        self.addCleanup(tabs.setCurrentIndex, 0)
+        heights = []
+        for index in (3, 0):
+            tabs.setCurrentIndex(index)
+            slicer.app.processEvents()
+            heights.append(tabs.minimumSizeHint.height())
+        self.assertLess(heights[1], heights[0])
+
     def test_logicCorrectsATransformedNode(self) -> None:
         scan, rotation = addScan(), vtk.vtkTransform()
         rotation.RotateX(30)
@@ -198,6 +208,10 @@ class CorrectPanelTests(Mixin):
             self.assertTrue(widget.visible)
             self.assertEqual(widget.mrmlSliceCompositeNode().GetBackgroundVolumeID(), volume.GetID())
             self.assertEqual((volume.GetDisplayNode().GetWindow(), volume.GetDisplayNode().GetLevel()), (400, 40))
+            widget.sliceView().forceRender()
+            picture = widget.sliceView().grab().toImage()
+            middleRow = [picture.pixelColor(x, picture.height() // 2).red() for x in range(picture.width())]
+            self.assertGreater(max(middleRow), 0, "The view is black.")
         offsetMm = top.sliceLogic().GetSliceOffset() + 3 * scan.GetSpacing()[2]
         top.sliceController().setSliceOffsetValue(offsetMm)
         self.assertAlmostEqual(bottom.sliceLogic().GetSliceOffset(), offsetMm, places=2)

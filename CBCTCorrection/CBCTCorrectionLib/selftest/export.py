@@ -106,7 +106,7 @@ class ExportPanelTests(Mixin):
         waitForEnd(widget.correctPanel.jobView)
         self.assertIsNotNone(widget.correctPanel.settings.resultVolume, widget.correctPanel.jobView.notice.text)
         self.addCleanup(widget.tabs.setCurrentIndex, 0)
-        widget.tabs.setCurrentWidget(widget.exportPanel.widget)
+        widget.tabs.setCurrentIndex(2)
         return widget.exportPanel, folder, widget.exportPanel.volumeSelector.currentNode()
 
     def _clickExport(self, panel: ExportPanel, answer: int) -> None:

@@ -54,7 +54,7 @@ class GuidedTests(Mixin):
         self.assertEqual(cells(module.measurePanel, "Verdict")[1], "↻ circular")
         self.assertIn("(circular)", module.logic.saveReport(folder / "report.html").read_text("utf-8"))
 
-        module.tabs.setCurrentWidget(module.exportPanel.widget)
+        module.tabs.setCurrentIndex(2)
         module.exportPanel.folderEdit.setCurrentPath(str(folder / "out"))
         module.exportPanel.exportButton.click()
         waitForEnd(module.exportPanel.jobView)
