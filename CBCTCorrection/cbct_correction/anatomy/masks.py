@@ -55,6 +55,11 @@ def body_mask(solid: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     return body
 
 
+def reached(ct_hu: np.ndarray) -> np.ndarray:
+    """Where a resampled CT has values. One that was resampled before it came here has blank slices where it ended."""
+    return np.isfinite(ct_hu) & (ct_hu > SKIN_HU).any((1, 2), keepdims=True)
+
+
 def tissue_density(hu: np.ndarray) -> float:
     """The density of a scan's typical tissue, which is 1 on a calibrated scanner."""
     sample = hu.ravel()[:: 1 + hu.size // 200_000 | 1]

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from cbct_correction.anatomy.filters import smoothed
 from cbct_correction.anatomy.lattice import Lattice, Scan, resample
-from cbct_correction.anatomy.masks import SKIN_HU, convex_slices, mismatched_gas, tissue_density
+from cbct_correction.anatomy.masks import convex_slices, mismatched_gas, reached, tissue_density
 from cbct_correction.comparison.binned import Binned
 from cbct_correction.errors import CBCTError
 from cbct_correction.units import AIR_HU, to_density, to_hu
@@ -56,7 +56,7 @@ def draw_examples(
     patches = _Patches(cbct)
     scan = patches.scan
     hu = Scan.of(ct).on(scan.lattice)
-    unknown = np.isnan(hu) | ~(hu > SKIN_HU).any((1, 2), keepdims=True)
+    unknown = ~reached(hu)
     hu = np.fmax(hu, AIR_HU)
     if left_out is None:
         unknown |= mismatched_gas(scan.hu, hu, scan.lattice.spacing_mm)

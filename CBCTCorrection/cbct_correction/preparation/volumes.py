@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from cbct_correction.anatomy.filters import dilated, in_plane
 from cbct_correction.anatomy.lattice import Lattice, Scan, affine, bounding_box, resample
-from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices
+from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices, reached
 from cbct_correction.anatomy.registration import register_rigid, register_roughly
 from cbct_correction.anatomy.width import body_width
 from cbct_correction.errors import CBCTError
@@ -64,8 +64,7 @@ class PlanningCt:
         # Where the field's edge blurs tissue.
         cut = dilated(body & ~fov, (1, *in_plane(_EDGE_MM, lattice.spacing_mm)[1:]))
         body = (body | body_mask(hu > SKIN_HU, lattice.spacing_mm)) & ~cut
-        # A CT that was itself resampled has blank slices where it ended.
-        mask = body & fov & np.isfinite(ct) & (ct > SKIN_HU).any((1, 2), keepdims=True)
+        mask = body & fov & reached(ct)
         if not mask.any():
             raise CBCTError(problem or "The CBCT and the CT have no tissue in common.")
 

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from cbct_correction.anatomy.alignment import check_alignment
 from cbct_correction.anatomy.lattice import Lattice, Scan, bounding_box, resample
-from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices, mismatched_gas
+from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices, mismatched_gas, reached
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.image_files import read_image_file
@@ -43,8 +43,7 @@ def read_pair(case: Case, keep_mismatch: bool, check: bool = True) -> Pair:
     box = bounding_box(scan.hu > AIR_HU)
     lattice, cbct = scan.lattice.cropped(box), scan.hu[box]
     field, ct = convex_slices(cbct > AIR_HU), reference.on(lattice)
-    # A CT that was resampled onto the CBCT has blank slices where it ended.
-    left_out = field & (np.isnan(ct) | ~(ct > SKIN_HU).any((1, 2), keepdims=True))
+    left_out = field & ~reached(ct)
     ct = np.where(field & ~left_out, ct, np.float32(AIR_HU))
     if not keep_mismatch:
         left_out |= mismatched_gas(cbct, ct, lattice.spacing_mm)
