@@ -47,13 +47,19 @@ def test_a_run_that_is_cancelled_and_killed_ends_as_an_unbroken_one(pairs, tmp_p
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
-def test_two_processes_under_torchrun_learn_what_one_does(pairs, tmp_path):
+def test_two_processes_under_torchrun_learn_what_one_does(pairs, tmp_path, monkeypatch):
+    # In float32, as bfloat16 rounds two half batches otherwise than a whole one.
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", bool, raising=False)
+    (program := tmp_path / "in_float32.py").write_text(
+        "import runpy, torch\ntorch.cpu._is_avx512_bf16_supported = bool\n"
+        "runpy.run_module('cbct_correction', run_name='__main__')\n"
+    )
     options = tiny("res-cycle-gan", batch_size=4, steps=3)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    command = [sys.executable, *torchrun, "-m", "cbct_correction", "train", pairs, tmp_path / "two"]
+    command = [sys.executable, *torchrun, program, "train", pairs, tmp_path / "two"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     done = subprocess.run([*command, *options.as_arguments()], env=environment, capture_output=True, timeout=600)
     assert done.returncode == 0, done.stderr.decode()
