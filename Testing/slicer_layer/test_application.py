@@ -38,6 +38,7 @@ def test_the_modules_self_tests_pass(tmp_path: Path, monkeypatch: pytest.MonkeyP
     assert run.returncode == 0, log
     assert "\nOK" in log, log
     assert "Traceback" not in log, f"An exception in a Qt slot or a VTK observer is only printed:\n{log}"
+    assert "Attempted to paint" not in log, log
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

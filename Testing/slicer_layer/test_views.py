@@ -5,6 +5,7 @@ import pytest
 import slicer
 import vtk
 
+from CBCTCorrectionLib.scene.borrowed import addBorrowed, borrowedOf, readBorrowed
 from CBCTCorrectionLib.scene.results import CorrectionRecord, addCorrectedVolume
 from CBCTCorrectionLib.scene.views import AFTER_VIEWS, BEFORE_VIEWS, showInRows
 from CBCTCorrectionLib.scene.volumes import writeVolume
@@ -89,6 +90,20 @@ def test_comparing_the_same_scan_again_keeps_the_users_place(
     views["Red"].SetSliceOffset(32.8)
     showInRows(application, scan, corrected)
     assert [views[name].GetSliceOffset() for name in ("Red", "Red+")] == pytest.approx([32.8, 32.8])
+
+
+def test_an_extended_result_is_framed_anew_and_its_segment_shown_only_with_it(
+    application: Any, views: dict[str, Any], scan: Any, corrected: Any, tmp_path: Path
+) -> None:
+    extended = addCorrectedVolume(scan, tmp_path / "scan.nrrd", CorrectionRecord("model", "", "cpu", False, ()))
+    extended.SetSpacing(5, 5, 5)
+    addBorrowed(extended, readBorrowed(tmp_path / "scan.nrrd"))
+    widths_mm = []
+    for result in (corrected, extended, corrected):
+        showInRows(application, scan, result)
+        widths_mm.append(views["Red+"].GetSliceNode().GetFieldOfView()[0])
+        assert borrowedOf(extended).GetDisplayVisibility() == (result is extended)
+    assert widths_mm[1] > 5 * widths_mm[0]
 
 
 def test_linked_windows_follow_each_other_until_released(scan: Any, corrected: Any) -> None:

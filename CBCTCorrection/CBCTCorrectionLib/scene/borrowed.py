@@ -40,6 +40,13 @@ def borrowedOf(corrected: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLSegme
     return node if node and node.GetSegmentation().GetSegment(_SEGMENT) else None
 
 
+def showOnlyBorrowedOf(corrected: slicer.vtkMRMLScalarVolumeNode) -> None:
+    """Another result's segment would mark voxels that this one did not borrow."""
+    for volume in corrected.GetScene().GetNodesByClass("vtkMRMLScalarVolumeNode"):
+        if node := borrowedOf(volume):
+            node.SetDisplayVisibility(volume is corrected)
+
+
 def writeBorrowed(node: slicer.vtkMRMLSegmentationNode, path: Path) -> None:
     """Without its transform, as its volume is written."""
     mask, ijkToRas = segmentVoxels(node, _SEGMENT)

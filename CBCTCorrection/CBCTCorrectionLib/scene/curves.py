@@ -21,8 +21,10 @@ def storeCurves(
     chart = node("TrainChart", "vtkMRMLPlotChartNode", "Training")
     with slicer.util.NodeModify(chart):
         chart.RemoveAllPlotSeriesNodeIDs()  # Another run has other columns.
+    # A first point stands twice: VTK logs an error for a series of one, whatever its line style.
+    arrays = [np.array(values * 2 if len(values) == 1 else values) for values in history.values()]
     with slicer.util.NodeModify(table):
-        slicer.util.updateTableFromArray(table, list(map(np.array, history.values())), list(history))
+        slicer.util.updateTableFromArray(table, arrays, list(history))
     with slicer.util.NodeModify(chart):
         chart.SetXAxisTitle("Step")
         chart.SetYAxisTitle(title)
@@ -35,8 +37,6 @@ def storeCurves(
                 series.SetXColumnName("step")
                 series.SetYColumnName(column)
                 series.SetPlotType(series.PlotTypeScatter)
-                # VTK logs an error for a line of one point.
-                series.SetLineStyle(series.LineStyleSolid if len(history[column]) > 1 else series.LineStyleNone)
                 series.SetMarkerStyle(series.MarkerStyleCircle)
                 series.SetColor(_COLOURS[index % len(_COLOURS)])
             chart.AddAndObservePlotSeriesNodeID(series.GetID())

@@ -6,8 +6,9 @@ import numpy as np
 import slicer
 import vtk
 
+from CBCTCorrectionLib.scene.borrowed import showOnlyBorrowedOf
 from CBCTCorrectionLib.scene.results import inputOf, inputOffsetOf
-from CBCTCorrectionLib.scene.volumes import toWorld
+from CBCTCorrectionLib.scene.volumes import gridOf, toWorld
 from CBCTCorrectionLib.scene.windows import useSoftTissueWindow
 
 COMPARISON_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutThreeOverThreeView
@@ -42,14 +43,15 @@ def showInRows(
     before: slicer.vtkMRMLScalarVolumeNode,
     after: slicer.vtkMRMLScalarVolumeNode,
 ) -> None:
-    """Fills and links the views of `COMPARISON_LAYOUT`. Another correction of the same scan keeps the user's place."""
+    """Fills and links the views of `COMPARISON_LAYOUT`. Another result of one scan and grid keeps the user's place."""
     useSoftTissueWindow(before, inputOffsetOf(after))
     useSoftTissueWindow(after)
+    showOnlyBorrowedOf(after)
     corners = _cornersOfAnatomy(after)
     for topName, bottomName, orientation in zip(BEFORE_VIEWS, AFTER_VIEWS, _ORIENTATIONS, strict=True):
         top, bottom = (application.GetSliceLogicByLayoutName(name) for name in (topName, bottomName))
         shown = bottom.GetBackgroundLayer().GetVolumeNode()
-        keepPlace = shown is not None and inputOf(shown) is before
+        keepPlace = shown is not None and inputOf(shown) is before and gridOf(shown) == gridOf(after)
         _showAloneAndLink(top, before)
         _showAloneAndLink(bottom, after)
         if not keepPlace:
