@@ -54,8 +54,10 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
         self.trainPanel = TrainPanel(self.logic)
         self.panels: list[Any] = [self.correctPanel, self.exportPanel, self.trainPanel]
         self.tabs = qt.QTabWidget()
-        for title in (_("Correct"), _("Measure"), _("Export"), _("Train")):
-            self.tabs.addTab(column(), title)
+        self.tabs.addTab(column(self.correctPanel.widget), _("Correct"))
+        self.tabs.addTab(column(), _("Measure"))
+        self.tabs.addTab(column(self.exportPanel.widget), _("Export"))
+        self.tabs.addTab(column(self.trainPanel.widget), _("Train"))
         self.tabs.connect("currentChanged(int)", lambda index: self.enter())
         self.layout.addWidget(self.tabs)
         self._show(self.correctPanel)
@@ -66,6 +68,7 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
         from CBCTCorrectionLib.panels.measure import MeasurePanel
 
         self.panels.append(panel := MeasurePanel(self.logic))
+        self.tabs.widget(_TABS.index("measurePanel")).layout().addWidget(panel.widget)
         return panel
 
     def enter(self) -> None:
@@ -81,7 +84,6 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
 
     def _show(self, panel: Any) -> None:
         """The other tabs are left empty, or each would be as tall as the tallest, and scroll."""
-        self.tabs.currentWidget().layout().addWidget(panel.widget)
         for other in self.panels:
             other.widget.setVisible(other is panel)
 
