@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CTS ?= ../shared/data/ct
+NETWORK ?= shading
+MEASURE := PYTHONPATH=Testing $(BIN)/python -m
 
-.PHONY: demo test format model accuracy benchmark benchmark-batch benchmark-training
+.PHONY: demo test format model accuracy results benchmark
 
 demo: .venv/runtime
 	$(BIN)/cbct-correction demo demo
@@ -18,20 +20,15 @@ format: .venv/test
 	$(BIN)/ruff check --fix .
 
 model: .venv/runtime
-	$(BIN)/cbct-correction pretrain "$(CTS)" runs/shading
+	$(BIN)/cbct-correction pretrain "$(CTS)" runs/$(NETWORK) --network $(NETWORK)
 
-accuracy: .venv/test
-	PYTHONPATH=Testing $(BIN)/python -m benchmarks.accuracy $(ARGS)
+accuracy results: .venv/test
+	$(MEASURE) benchmarks.$@ $(ARGS)
 
-benchmark: .venv/test
-	PYTHONPATH=Testing $(BIN)/python -m benchmarks.speed
-	PYTHONPATH=Testing $(BIN)/python -m benchmarks.metrics
+benchmark: benchmark-speed benchmark-networks benchmark-metrics benchmark-application
 
-benchmark-batch: .venv/test
-	PYTHONPATH=Testing $(BIN)/python -m benchmarks.batch $(ARGS)
-
-benchmark-training: .venv/test
-	PYTHONPATH=Testing $(BIN)/python -m benchmarks.training $(ARGS)
+benchmark-%: .venv/test
+	$(MEASURE) benchmarks.$* $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from cbct_correction.simulation.cone_beam.workflow import simulate
     from cbct_correction.training.workflow import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CBCTError",
     "CBCTWarning",

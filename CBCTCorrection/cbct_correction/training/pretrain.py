@@ -60,7 +60,8 @@ _UNET = _card(
 )
 _GAN = _card(
     "res-cycle-gan",
-    "The generator of Harms et al., with 12 filters and 4 mm pixels so that a CPU can train it. It redraws the scan.",
+    "The generator of Harms et al., with 12 filters, 4 mm pixels and the paired error alone so that a CPU can train "
+    "it. It redraws the scan.",
     {"filters": 12, "quick": True},
     5,
 )
