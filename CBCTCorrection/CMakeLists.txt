@@ -73,22 +73,25 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/__main__.py
   cbct_correction/anatomy/__init__.py
   cbct_correction/anatomy/alignment.py
+  cbct_correction/anatomy/circles.py
   cbct_correction/anatomy/deformation.py
+  cbct_correction/anatomy/field_edge.py
   cbct_correction/anatomy/filters.py
   cbct_correction/anatomy/identity.py
   cbct_correction/anatomy/lattice.py
   cbct_correction/anatomy/masks.py
   cbct_correction/anatomy/match.py
+  cbct_correction/anatomy/orientation.py
   cbct_correction/anatomy/pair.py
   cbct_correction/anatomy/registration.py
   cbct_correction/anatomy/separable.py
+  cbct_correction/anatomy/truncation.py
+  cbct_correction/anatomy/width.py
   cbct_correction/batch/__init__.py
-  cbct_correction/batch/kinds.py
   cbct_correction/batch/overview.py
   cbct_correction/batch/planning.py
   cbct_correction/batch/run.py
   cbct_correction/batch/summary.py
-  cbct_correction/batch/survey.py
   cbct_correction/cli/__init__.py
   cbct_correction/cli/batch.py
   cbct_correction/cli/correct.py
@@ -135,7 +138,6 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/correction/intensity.py
   cbct_correction/correction/scan_file.py
   cbct_correction/correction/tiler.py
-  cbct_correction/correction/truncation.py
   cbct_correction/correction/workflow.py
   cbct_correction/crossval/__init__.py
   cbct_correction/crossval/bench.py
@@ -161,7 +163,6 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/evaluation/depth_comparison.py
   cbct_correction/evaluation/depth_result.py
   cbct_correction/evaluation/fidelity.py
-  cbct_correction/evaluation/field_edge.py
   cbct_correction/evaluation/picture.py
   cbct_correction/evaluation/roi_statistics.py
   cbct_correction/evaluation/section.py
@@ -173,6 +174,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/hounsfield.py
   cbct_correction/io/__init__.py
   cbct_correction/io/atomic.py
+  cbct_correction/io/cases.py
   cbct_correction/io/checks.py
   cbct_correction/io/dicom/__init__.py
   cbct_correction/io/dicom/attributes.py
@@ -188,8 +190,10 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/io/dicom/volume.py
   cbct_correction/io/formats.py
   cbct_correction/io/image_files.py
+  cbct_correction/io/manifest.py
   cbct_correction/io/quiet.py
   cbct_correction/io/reading.py
+  cbct_correction/io/settings.py
   cbct_correction/io/tables.py
   cbct_correction/io/transforms.py
   cbct_correction/io/writing.py
@@ -211,7 +215,6 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/options/training.py
   cbct_correction/preparation/__init__.py
   cbct_correction/preparation/checks.py
-  cbct_correction/preparation/names.py
   cbct_correction/preparation/overlay.py
   cbct_correction/preparation/pairing.py
   cbct_correction/preparation/private.py
@@ -254,13 +257,17 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/simulation/projector.py
   cbct_correction/simulation/scan.py
   cbct_correction/simulation/shading.py
+  cbct_correction/studies/__init__.py
+  cbct_correction/studies/kinds.py
+  cbct_correction/studies/names.py
+  cbct_correction/studies/nearest.py
+  cbct_correction/studies/survey.py
   cbct_correction/training/__init__.py
   cbct_correction/training/annealing.py
   cbct_correction/training/best_model.py
-  cbct_correction/training/cases.py
   cbct_correction/training/checkpoint.py
   cbct_correction/training/compound_loss.py
-  cbct_correction/training/ct_library.py
+  cbct_correction/training/ct_slabs.py
   cbct_correction/training/cycle_gan_recipe.py
   cbct_correction/training/files.py
   cbct_correction/training/loop.py
@@ -268,6 +275,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/training/origin.py
   cbct_correction/training/pair.py
   cbct_correction/training/patches.py
+  cbct_correction/training/patients.py
   cbct_correction/training/plan.py
   cbct_correction/training/precision.py
   cbct_correction/training/pretrain.py
@@ -289,6 +297,7 @@ set(MODULE_PYTHON_SCRIPTS
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/CBCTCorrection.png
   cbct_correction/crossval/report.html
+  cbct_correction/models/weights/res-cycle-gan.safetensors
   cbct_correction/models/weights/shading.safetensors
   cbct_correction/models/weights/unet.safetensors
   cbct_correction/py.typed

@@ -24,7 +24,7 @@ from cbct_correction.anatomy.masks import body_mask
 from cbct_correction.correction.guided.planning import Guide
 from cbct_correction.correction.guided.workflow import run_guided
 from cbct_correction.evaluation.depth import water_equivalent_depths
-from cbct_correction.training.ct_library import list_subjects
+from cbct_correction.io.manifest import list_subjects
 from support.bodies import rigid
 from support.scans import voxels
 from support.shared_data import shared_data

@@ -15,13 +15,13 @@ from scipy import ndimage
 from cbct_correction import read_volume
 from cbct_correction.anatomy.lattice import Lattice, Scan, transformed
 from cbct_correction.anatomy.registration import register_rigid
+from cbct_correction.io.cases import Case
+from cbct_correction.io.manifest import list_subjects
 from cbct_correction.preparation.checks import turn_degrees
 from cbct_correction.preparation.workflow import prepare
 from cbct_correction.simulation.field import Field
 from cbct_correction.simulation.grid import Grid, centred_axis
 from cbct_correction.simulation.scan import as_image, simulate_scan
-from cbct_correction.training.cases import Case
-from cbct_correction.training.ct_library import list_subjects
 from cbct_correction.training.pair import read_pair
 from cbct_correction.units import to_density
 from support.bodies import rigid

@@ -11,8 +11,8 @@ from cbct_correction import CBCTError
 from cbct_correction.anatomy.lattice import Lattice, Scan
 from cbct_correction.anatomy.match import mean_offset_mm
 from cbct_correction.cli.main import main
+from cbct_correction.io.cases import Case, find_cases
 from cbct_correction.preparation.workflow import prepare
-from cbct_correction.training.cases import Case, find_cases
 from cbct_correction.training.pair import read_pair
 from support.bodies import LATTICE, ball, body, image, rigid, shaded
 from support.dicom import cbct_slices, ct_slices, save

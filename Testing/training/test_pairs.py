@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cbct_correction.cli.main import main
+from cbct_correction.io.cases import find_cases
 from cbct_correction.networks.shading import ShadingNet
 from cbct_correction.networks.unet import UNet
-from cbct_correction.training.cases import find_cases
 from cbct_correction.training.pair import read_pair
 from cbct_correction.training.patients import validation_patients
 from cbct_correction.training.shading_recipe import ShadingRecipe

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from cbct_correction import CBCTError, load_model
+from cbct_correction.io.manifest import list_subjects
 from cbct_correction.options.training import PretrainOptions
-from cbct_correction.training.ct_library import list_subjects
 from cbct_correction.training.pretrain import pretrain
 from cbct_correction.training.simulated_slabs import SimulatedSlabs
 

@@ -9,8 +9,8 @@ from cbct_correction import CBCTError
 from cbct_correction.anatomy.alignment import check_alignment
 from cbct_correction.anatomy.lattice import Scan
 from cbct_correction.io.atomic import filling
+from cbct_correction.io.cases import PATIENT_FILE
 from cbct_correction.io.writing import write_volume
-from cbct_correction.training.cases import PATIENT_FILE
 from CBCTCorrectionLib.scene.results import CorrectionRecord
 from CBCTCorrectionLib.scene.world import worldImage
 

@@ -5,13 +5,12 @@ import ctypes
 import numpy as np
 import SimpleITK as sitk
 
+from cbct_correction.anatomy.orientation import axial, stored_like
 from cbct_correction.anatomy.truncation import body_is_cut
 from cbct_correction.hounsfield import as_hounsfield
 from cbct_correction.io.checks import check_image
 from cbct_correction.provenance import checksum
 from cbct_correction.units import AIR_HU
-
-_LPS = "LPS"
 
 
 class AxialScan:
@@ -20,12 +19,11 @@ class AxialScan:
     def __init__(self, image: sitk.Image) -> None:
         check_image(image)
         self.original = image
-        self._orientation = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection())
-        axial = image if self._orientation == _LPS else sitk.DICOMOrient(image, _LPS)
-        self.spacing_mm = axial.GetSpacing()[::-1]
-        self._result = sitk.Image(axial.GetSize(), sitk.sitkInt16)
+        slices = axial(image)
+        self.spacing_mm = slices.GetSpacing()[::-1]
+        self._result = sitk.Image(slices.GetSize(), sitk.sitkInt16)
         self.hu = _writable_voxels(self._result)
-        stored = sitk.GetArrayViewFromImage(axial)
+        stored = sitk.GetArrayViewFromImage(slices)
         whole = stored.dtype.kind != "f"
         exact, self.shifted = as_hounsfield(stored, self.hu if whole else None)
         if not whole:
@@ -36,9 +34,7 @@ class AxialScan:
 
     def as_stored(self) -> sitk.Image:
         """`hu` on the original's grid."""
-        result = self._result if self._orientation == _LPS else sitk.DICOMOrient(self._result, self._orientation)
-        result.CopyInformation(self.original)
-        return result
+        return stored_like(self._result, self.original)
 
 
 def _writable_voxels(image: sitk.Image) -> np.ndarray:

@@ -13,11 +13,11 @@ from cbct_correction.evaluation.agreement import agreement
 from cbct_correction.evaluation.fidelity import Anatomy
 from cbct_correction.evaluation.roi_statistics import RoiStatistics, cnr, roi_statistics, snu
 from cbct_correction.evaluation.values import Value, difference
+from cbct_correction.io.cases import Case
 from cbct_correction.options.measuring import MeasureOptions
 from cbct_correction.rois.automatic import place_rois
 from cbct_correction.rois.reading import read_rois
 from cbct_correction.rois.roi import Roi
-from cbct_correction.training.cases import Case
 from cbct_correction.training.pair import read_pair
 from cbct_correction.training.validation import bordered
 from cbct_correction.units import AIR_HU

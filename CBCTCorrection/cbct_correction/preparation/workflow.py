@@ -5,6 +5,7 @@ from pathlib import Path
 from cbct_correction.anatomy.lattice import Scan
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_writable_beside
+from cbct_correction.io.cases import PREPARATION_RECORD, PRIVATE_SUFFIX
 from cbct_correction.io.reading import read_volume
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.preparation.private import Row, private_folder
@@ -15,7 +16,6 @@ from cbct_correction.preparation.sources import find_sources
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.provenance import checksum
 from cbct_correction.studies.kinds import Kind
-from cbct_correction.training.cases import PREPARATION_RECORD, PRIVATE_SUFFIX
 
 _SURVEY_SHARE = 0.1
 

@@ -10,12 +10,12 @@ from cbct_correction.anatomy.alignment import check_alignment
 from cbct_correction.anatomy.lattice import Lattice, Scan, bounding_box, resample
 from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices, mismatched_gas, reached
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.cases import Case
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.image_files import read_image_file
 from cbct_correction.io.quiet import quietly
 from cbct_correction.io.reading import read_volume
 from cbct_correction.provenance import checksum, is_corrected
-from cbct_correction.training.cases import Case
 from cbct_correction.units import AIR_HU
 
 _CLEAR_AIR_HU, _HAZY_AIR_HU = -900, -700

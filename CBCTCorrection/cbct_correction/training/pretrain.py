@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.manifest import list_subjects
 from cbct_correction.models.card import ModelCard
 from cbct_correction.models.catalog import SUFFIX
 from cbct_correction.models.model import ARCHITECTURES, Model, save_model
@@ -17,7 +18,6 @@ from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.training import PretrainOptions
 from cbct_correction.progress import Progress, silent
 from cbct_correction.training.checkpoint import read_state
-from cbct_correction.training.ct_library import list_subjects
 from cbct_correction.training.files import CHECKPOINT
 from cbct_correction.training.loop import Recipe, check_run, train_loop
 from cbct_correction.training.precision import training_device

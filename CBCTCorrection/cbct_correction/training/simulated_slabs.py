@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from cbct_correction.io.manifest import Subject
 from cbct_correction.networks.base import CEILING
 from cbct_correction.simulation import additions, phantoms, projector
 from cbct_correction.simulation.field import Field
 from cbct_correction.simulation.grid import Grid, blur, log_uniform, noise
 from cbct_correction.simulation.shading import random_shading
-from cbct_correction.training.ct_library import Anatomy, Subject
+from cbct_correction.training.ct_slabs import Anatomy
 
 VOXEL_MM = (6.0, projector.PIXEL_MM, projector.PIXEL_MM)
 DEPTH = 8

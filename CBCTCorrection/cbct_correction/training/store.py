@@ -13,9 +13,9 @@ from cbct_correction.anatomy.lattice import Box, bounding_box
 from cbct_correction.correction.full_resolution import shrink
 from cbct_correction.errors import CBCTError, cause_of
 from cbct_correction.io.atomic import replacing
+from cbct_correction.io.cases import Case, find_cases
 from cbct_correction.progress import Progress
 from cbct_correction.resampling import CoarseGrid
-from cbct_correction.training.cases import Case, find_cases
 from cbct_correction.training.pair import Pair, read_pair
 from cbct_correction.training.patients import patient_numbers, validation_patients
 from cbct_correction.training.plan import Plan

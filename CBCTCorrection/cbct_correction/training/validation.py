@@ -11,12 +11,12 @@ from cbct_correction.correction.tiler import predict_tiled
 from cbct_correction.correction.workflow import run_correction
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.agreement import agreement
+from cbct_correction.io.cases import Case
 from cbct_correction.models.card import ModelCard
 from cbct_correction.models.model import Model
 from cbct_correction.networks.base import Network
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress
-from cbct_correction.training.cases import Case
 from cbct_correction.training.pair import Pair, read_pair
 from cbct_correction.training.store import SCORED, Stored
 from cbct_correction.units import AIR_HU, to_hu

@@ -3,12 +3,12 @@ import SimpleITK as sitk
 
 from cbct_correction.cli.main import main
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.cases import find_cases
 from cbct_correction.options.simulation import SimulateOptions
 from cbct_correction.provenance import MARK_KEY, mark
 from cbct_correction.simulation.cone_beam import rtk, workflow
 from cbct_correction.simulation.cone_beam.sources import find_sources
 from cbct_correction.simulation.cone_beam.workflow import simulate
-from cbct_correction.training.cases import find_cases
 from cbct_correction.training.pair import read_pair
 from support.cone_beam import SMALL_SCANNER, cylinder
 from support.dicom import ct_slices, save

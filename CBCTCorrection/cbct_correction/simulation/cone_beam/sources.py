@@ -1,6 +1,5 @@
 """Finds the CTs to simulate from, and tells which are of one patient."""
 
-import csv
 import hashlib
 import re
 from collections import Counter
@@ -10,6 +9,7 @@ from pathlib import Path
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.dicom.files import DicomFile
 from cbct_correction.io.formats import image_extension
+from cbct_correction.io.manifest import MANIFEST, list_subjects
 from cbct_correction.io.quiet import quietly
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.progress import silent
@@ -17,7 +17,6 @@ from cbct_correction.provenance import header_of, is_corrected
 from cbct_correction.studies.kinds import Kind
 from cbct_correction.studies.names import kind_in, split_path
 from cbct_correction.studies.survey import Scan, Survey
-from cbct_correction.training.ct_library import MANIFEST, list_subjects
 
 _NOT_A_CT = re.compile(r"mask\.|.*\.seg\.nrrd$", re.I)
 _NAME_LENGTH = 60
@@ -56,12 +55,8 @@ def find_sources(cts: Path, split: str | None, pairs: Path | None = None) -> tup
 
 
 def _listed(cts: Path, split: str) -> list[Source]:
-    subjects = list_subjects(cts, split)
-    lines = csv.DictReader((cts / MANIFEST).read_text("utf-8-sig").splitlines(), restval="")
-    rows = [{str(name).strip().lower(): str(value).strip() for name, value in row.items()} for row in lines]
-    patients = {cts / row["file"]: row.get("subject", "").casefold() for row in rows}
-    paths = dict.fromkeys(subject.path for subject in subjects)
-    return [Source(path, _name(cts, path), patients[path] or str(path)) for path in paths]
+    patients = {subject.path: subject.patient for subject in list_subjects(cts, split)}
+    return [Source(path, _name(cts, path), patient or str(path)) for path, patient in patients.items()]
 
 
 def _is_ct(cts: Path, scan: Scan) -> bool:

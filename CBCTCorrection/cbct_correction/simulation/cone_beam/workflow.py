@@ -15,6 +15,7 @@ from cbct_correction.anatomy.lattice import Lattice, Scan
 from cbct_correction.anatomy.width import body_width
 from cbct_correction.errors import CBCTError, cause_of, debugging
 from cbct_correction.io.atomic import check_writable_beside, filling
+from cbct_correction.io.cases import PATIENT_FILE, SIMULATION_RECORD
 from cbct_correction.io.reading import read_volume
 from cbct_correction.io.writing import write_volume
 from cbct_correction.options.simulation import DEFAULT_SCANNER, SimulateOptions
@@ -23,7 +24,6 @@ from cbct_correction.simulation.cone_beam.acquisition import acquire, sampling
 from cbct_correction.simulation.cone_beam.rtk import check_installed
 from cbct_correction.simulation.cone_beam.scanner import find_scanner, read_scanner
 from cbct_correction.simulation.cone_beam.sources import Source, find_sources
-from cbct_correction.training.cases import PATIENT_FILE, SIMULATION_RECORD
 
 FORMAT_VERSION = 1
 

@@ -1,7 +1,5 @@
-"""The planning CTs that training simulates from, and random slabs of them."""
+"""Random slabs of the planning CTs that training simulates from."""
 
-import csv
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,46 +9,18 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
+from cbct_correction.anatomy.orientation import axial
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.reading import read_volume
 from cbct_correction.simulation.grid import Grid
 from cbct_correction.units import to_density
-
-MANIFEST = "manifest.csv"
-_COLUMNS = ("file", "site", "split")
-_SPLITS = ("train", "test")
-
-
-@dataclass(frozen=True)
-class Subject:
-    path: Path
-    site: str
-
-
-def list_subjects(folder: Path, split: str) -> list[Subject]:
-    """The CTs that the folder's manifest puts in `split`."""
-    manifest = folder / MANIFEST
-    try:
-        rows = list(csv.DictReader(manifest.read_text("utf-8-sig").splitlines(), restval=""))
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise CBCTError(f"Cannot read {manifest} as UTF-8 CSV: {error}") from error
-    rows = [{str(name).strip().lower(): str(value).strip() for name, value in row.items()} for row in rows]
-    if not rows or not set(_COLUMNS) <= set(rows[0]):
-        raise CBCTError(f"{manifest} must start with the comma-separated column names {', '.join(_COLUMNS)}.")
-    for line, row in enumerate(rows, 2):
-        if row["file"] and row["split"].lower() not in _SPLITS:
-            raise CBCTError(f"{manifest}, line {line}: split must be train or test, not {row['split']!r}.")
-    subjects = [Subject(folder / row["file"], row["site"].lower()) for row in rows if row["split"].lower() == split]
-    if not subjects:
-        raise CBCTError(f"{manifest} lists no CT with split '{split}'.")
-    return subjects
 
 
 class Anatomy:
     """One CT, averaged over the network's voxel size but sampled more finely, so that it can be turned and scaled."""
 
     def __init__(self, path: Path, voxel_mm: tuple[float, ...]) -> None:
-        image = sitk.DICOMOrient(read_volume(path).image, "LPS")
+        image = axial(read_volume(path).image)
         spacing = np.array(image.GetSpacing()[::-1])
         density = to_density(sitk.GetArrayFromImage(image).astype(np.float32)).clip(0, 4)
         sigma_mm = np.sqrt(np.maximum(np.square(voxel_mm) - 2 * spacing**2, 0) / 12)
