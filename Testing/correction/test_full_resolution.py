@@ -17,7 +17,7 @@ from support.scans import small_pair, voxels
 def test_blocks_give_what_the_whole_volume_would(shape, scan_mm):
     torch.manual_seed(0)
     hu, grid = torch.randint(-1000, 1200, shape).short(), CoarseGrid(shape, [scan_mm] * 3, (6, 4, 4), (1, 16, 16))
-    density, fields = to_density(hu.float()), 0.02 * torch.randn(3, *grid.shape)
+    density, fields = to_density(hu.float()), 0.02 * torch.randn(2, *grid.shape)
     whole = grid.shrink_along_z(grid.shrink_in_plane(density.clamp(max=2)))
     torch.testing.assert_close(shrink(hu, grid, (-1000, 1000)), whole)
 

@@ -1,4 +1,4 @@
-"""The default network. It draws no image: it predicts smooth fields that rescale the scan's own voxels."""
+"""The default network. It draws no image: it predicts two smooth fields that rescale the scan's own voxels."""
 
 from itertools import pairwise
 
@@ -10,12 +10,10 @@ from cbct_correction.networks.base import CEILING, Network
 
 _LUNG, _SOFT = 0.25, 0.75
 """The second field bends the tone curve most at the first density, and not at all above the second."""
-_BONE = 1.3
-"""The third field steepens it above this density, which a lesion in soft tissue hardly reaches."""
 
 
 class ShadingNet(Network):
-    """A residual U-Net from density [batch, 1, z, y, x] to the fields [batch, field, z, y, x] of `render`.
+    """A residual U-Net from density [batch, 1, z, y, x] to the fields [batch, 2, z, y, x] of `render`.
 
     Its 3D filters are split into one in plane and one across slices. Its main path is not normalised, because
     the absolute level is how it tells a good scan from a bad one.
@@ -23,7 +21,7 @@ class ShadingNet(Network):
 
     overlap = (0.5, 0.5, 0.5)
 
-    def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128), refine: bool = False, bone: bool = False) -> None:
+    def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128), refine: bool = False) -> None:
         super().__init__()
         self._refine = refine
         self.multiple = (1, 2 ** len(widths), 2 ** len(widths))
@@ -39,7 +37,7 @@ class ShadingNet(Network):
         )
         self.up = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(widths))
         self.decode = nn.ModuleList(_Block(width) for width in widths[:-1])
-        self.head = nn.Conv2d(widths[0], 4 * (2 + bone), 3, padding=1)
+        self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
         with torch.no_grad():
             self.context.get_parameter("3.weight").mul_(0.1)
             for name, layer in self.named_modules():
@@ -87,20 +85,18 @@ class ShadingNet(Network):
 
     @staticmethod
     def factors(fields: Tensor) -> Tensor:
-        bends = fields[:, 1:].mul(2).tanh()
-        return torch.cat([fields[:, :1].exp(), bends[:, :1], 0.6 * bends[:, 1:]], 1)
+        """The first field is the logarithm of a gain."""
+        return torch.cat([fields[:, :1].exp(), fields[:, 1:].mul(2).tanh()], 1)
 
     @staticmethod
     def render_factors(density: Tensor, factors: Tensor) -> Tensor:
-        """The first factor is a gain. The others move lung and bone, whose contrast no gain can restore.
+        """The second factor moves lung and air, which scatter fills in and no gain can restore.
 
         The result rises with the input and leaves zero at zero, so it cannot hold new structure.
         """
-        gain, lung, *bone = factors.split(1, 1)
-        scaled, slope = density * gain, _LUNG / (_SOFT - _LUNG)
+        scaled, slope = density * factors[:, :1], _LUNG / (_SOFT - _LUNG)
         low = torch.minimum(scaled, torch.rsub(scaled, _SOFT * slope, alpha=slope)).relu_()
-        bent = torch.addcmul(scaled, low, lung)
-        return bent.addcmul_((scaled - _BONE).relu_(), *bone) if bone else bent
+        return torch.addcmul(scaled, low, factors[:, 1:])
 
 
 class _Block(nn.Module):

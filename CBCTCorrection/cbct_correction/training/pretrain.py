@@ -48,7 +48,7 @@ def _card(name: str, description: str, settings: dict[str, Any], depth: int, **m
 _SHADING = _card(
     "shading",
     "Removes shading with a smooth gain field, and keeps the scan's own detail.",
-    {"widths": WIDTHS, "refine": True, "bone": True},
+    {"widths": WIDTHS, "refine": True},
     2 * DEPTH,
     leave_alone_hu=(15.0, 30.0),
 )
@@ -66,7 +66,7 @@ _GAN = _card(
     5,
 )
 _COURSES = {
-    "shading": _Course(_SHADING, steps=11_000, batch_size=4, depth=DEPTH, reuse=2, learning_rate=LEARNING_RATE),
+    "shading": _Course(_SHADING, steps=14_600, batch_size=4, depth=DEPTH, reuse=1, learning_rate=LEARNING_RATE),
     "unet": _Course(_UNET, steps=7000, batch_size=12, depth=1, reuse=10, learning_rate=2e-3),
     "res-cycle-gan": _Course(_GAN, steps=6000, batch_size=12, depth=5, reuse=10, learning_rate=2e-3),
 }

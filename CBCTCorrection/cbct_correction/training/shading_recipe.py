@@ -53,9 +53,9 @@ def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor, mask:
         (fields.diff(2, axis).abs() * stiffness.narrow(axis, 1, stiffness.shape[axis] - 2)).sum((0, 2, 3, 4))
         for axis in (2, 3, 4)
     ]
-    bend = torch.stack(bends).sum(0)
+    gain_bend, low_bend = torch.stack(bends).sum(0)
     return {
         "error": (error.abs() * weight * mask * (1 + _LESION_WEIGHT * lesions)).sum(),
         "unevenness": _UNEVENNESS_WEIGHT * ((local - regional).abs() * weight * known).sum(),
-        "curvature": _CURVATURE_WEIGHT * (bend[0] + 0.2 * bend[1:].sum()),
+        "curvature": _CURVATURE_WEIGHT * (gain_bend + 0.2 * low_bend),
     }
