@@ -81,6 +81,14 @@ def test_the_report_of_correct_names_the_model(tmp_path):
     assert "Change: Corrected minus CBCT" in text
 
 
+def test_the_report_says_when_the_field_cuts_the_body(tmp_path):
+    whole = sitk.ReadImage("cbct.nrrd")
+    sitk.WriteImage(whole[whole.GetWidth() // 3 :], "cut.nrrd")
+    for name, count in (("cbct", 0), ("cut", 1)):
+        assert main(["measure", f"{name}.nrrd", "--report", "r.html"]) == 0
+        assert Page(tmp_path / "r.html").text.count("The field of view cuts the body") == count
+
+
 def test_a_template_saved_with_the_ct_judges_without_it(capfd):
     as_json(capfd, "cbct.nrrd --reference ct.nrrd --auto-rois --save-template mine.json")
     verdicts = [as_json(capfd, f"{n}.nrrd --rois mine.json")["images"][0]["verdict"] for n in ("cbct", "corrected")]

@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from cbct_correction import __version__
+from cbct_correction.anatomy.truncation import TRUNCATION_NOTE, body_is_cut
 from cbct_correction.evaluation.curves import colours, default_line, histograms, profiles
 from cbct_correction.evaluation.study import ERROR_LIMIT_HU
 from cbct_correction.evaluation.workflow import Measured
@@ -19,12 +20,14 @@ _WINDOW_HU = (-400, 400)
 def write_report(measured: Measured, models: Mapping[str, str], path: Path) -> None:
     """`models` tells, by image name, which model made the image."""
     study, line_mm, depths = measured.study, measured.line_mm, measured.table.depths
-    palette = colours(study)
+    palette, last = colours(study), study.scans[-1]
+    is_cut = body_is_cut(last.hu, tuple(last.lattice.spacing_mm))
     along = profiles(study, default_line(study) if line_mm is None else line_mm)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     html = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8")).render(
         table=measured.table,
         study=study,
+        notes=dict.fromkeys([TRUNCATION_NOTE] * is_cut + measured.table.notes),
         models=models,
         pictures=list(_pictures(measured)),
         histogram=chart(histograms(study), palette, "HU", "% of the mask per 10 HU"),

@@ -20,8 +20,8 @@ _MARGIN_MM = 15.0
 """Around the CT's body, for its deformation."""
 _THINNEST_LIMB_MM = 22.0
 """The rails and boards of a couch are thinner."""
-_TIP_MM = 15.0
-"""So are ears and the tip of the nose, which lie this near to something thick."""
+_TIP_MM, _WIDEST_TIP_MM = 15.0, 80.0
+"""So are ears and the tip of the nose, which lie this near to something thick and are not as wide as a board."""
 
 
 def extended(
@@ -48,6 +48,12 @@ def _body_alone(ct: Scan) -> Scan:
     spacing_mm = ct.lattice.spacing_mm
     body = body_mask(ct.hu > SKIN_HU, spacing_mm)
     core = eroded(body, in_plane(_THINNEST_LIMB_MM / 2, spacing_mm))
+    thin = body & ~dilated(core, in_plane(_THINNEST_LIMB_MM / 2 + _RIM_MM, spacing_mm))
+    for plane, parts in zip(body, thin, strict=True):
+        labels, _ = ndimage.label(parts)
+        for label, box in enumerate(ndimage.find_objects(labels), 1):
+            if max(np.multiply(labels[box].shape, spacing_mm[1:])) > _WIDEST_TIP_MM:
+                plane[box] &= labels[box] != label
     body &= dilated(core, np.ceil((_THINNEST_LIMB_MM / 2 + _TIP_MM) / spacing_mm).astype(int))
     if not body.any():
         raise CBCTError("The planning CT holds no body to extend the scan with.")
