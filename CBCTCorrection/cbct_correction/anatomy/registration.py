@@ -10,12 +10,19 @@ from cbct_correction.anatomy.match import COARSE_MM, MIN_POINTS, Match
 
 _FINE_MM = 2.5
 _ROUGH_MM = 9.0
+MAX_TURN_DEGREES = 30.0
+"""A fit that turns further has failed, however well it matches."""
+
 _TURNS = Rotation.from_rotvec(
     np.vstack([np.zeros(3), 9 * np.eye(3), -9 * np.eye(3), *itertools.product((-6, 6), repeat=3)]), degrees=True
 ).as_matrix()
 """Every rotation of up to 12 degrees is within 7 of one of these."""
 _FINALISTS = 3
 _MARGIN_MM = 30.0
+
+
+def turn_degrees(matrix: np.ndarray) -> float:
+    return float(np.degrees(Rotation.from_matrix(matrix[:3, :3]).magnitude()))
 
 
 def register_rigid(scan: Scan, reference: Scan) -> np.ndarray:

@@ -3,23 +3,17 @@
 from functools import cache
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from cbct_correction.anatomy.alignment import check_alignment
 from cbct_correction.anatomy.identity import check_identity
 from cbct_correction.anatomy.lattice import Scan
+from cbct_correction.anatomy.registration import MAX_TURN_DEGREES, turn_degrees
 from cbct_correction.correction.workflow import run_correction
 from cbct_correction.models.model import load_model
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.correction import CorrectionOptions
 
-MAX_TURN_DEGREES = 30.0
-
 _model = cache(load_model)
-
-
-def turn_degrees(matrix: np.ndarray) -> float:
-    return float(np.degrees(Rotation.from_matrix(matrix[:3, :3]).magnitude()))
 
 
 def registration_problem(cbct: Scan, ct: Scan, moved_by: np.ndarray) -> str:

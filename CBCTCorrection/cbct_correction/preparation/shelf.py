@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from cbct_correction.anatomy.registration import turn_degrees
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import DRAFT_PREFIX, filling
 from cbct_correction.io.cases import PATIENT_FILE, PREPARATION_RECORD, Case
 from cbct_correction.io.writing import write_volume
-from cbct_correction.preparation.checks import turn_degrees
 from cbct_correction.preparation.overlay import save_overlay
 from cbct_correction.preparation.result import FORMAT_VERSION, OVERLAY
 from cbct_correction.preparation.sources import Source

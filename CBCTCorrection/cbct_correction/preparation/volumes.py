@@ -9,10 +9,10 @@ import SimpleITK as sitk
 from cbct_correction.anatomy.filters import dilated, in_plane
 from cbct_correction.anatomy.lattice import Lattice, Scan, affine, bounding_box, resample
 from cbct_correction.anatomy.masks import SKIN_HU, body_mask, convex_slices, reached
-from cbct_correction.anatomy.registration import register_rigid, register_roughly
+from cbct_correction.anatomy.registration import MAX_TURN_DEGREES, register_rigid, register_roughly, turn_degrees
 from cbct_correction.anatomy.width import body_width
 from cbct_correction.errors import CBCTError
-from cbct_correction.preparation.checks import MAX_TURN_DEGREES, alignment_problem, registration_problem, turn_degrees
+from cbct_correction.preparation.checks import alignment_problem, registration_problem
 from cbct_correction.units import AIR_HU
 
 _MARGIN_MM = 20.0

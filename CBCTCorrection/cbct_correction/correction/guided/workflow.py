@@ -11,7 +11,7 @@ from cbct_correction.anatomy.identity import STEP_MM, mismatch
 from cbct_correction.anatomy.lattice import Scan, affine
 from cbct_correction.anatomy.orientation import oriented_like, stored_like
 from cbct_correction.anatomy.pair import Pair
-from cbct_correction.anatomy.registration import register_rigid
+from cbct_correction.anatomy.registration import MAX_TURN_DEGREES, register_rigid, turn_degrees
 from cbct_correction.anatomy.truncation import TRUNCATION_NOTE, body_is_cut
 from cbct_correction.correction.extent import Extension
 from cbct_correction.correction.guided.extension import extended
@@ -57,12 +57,15 @@ def run_guided(
         raise CBCTError("The planning CT is the scan itself.")
     progress(0.15, "Registering the planning CT")
     scan = Scan.of(first.image)
-    onto_scan = register_rigid(scan, ct.moved(start)) @ start
+    fit = register_rigid(scan, ct.moved(start))
+    onto_scan = fit @ start
     ct = ct.moved(onto_scan)
     measured = measured_voxels(Scan.cleaned(image), ct)
     deformation, pair = register_deformable(scan, ct, measured), Pair(scan, ct, measured, STEP_MM)
     if problem := mismatch(pair, deformation):
         raise CBCTError(f"The planning CT cannot guide this scan: {problem}.")
+    if (degrees := turn_degrees(fit)) > MAX_TURN_DEGREES:  # A small overlap can look alike by chance.
+        raise CBCTError(f"The planning CT cannot guide this scan: the registration failed, {degrees:.0f} degrees off.")
 
     progress(0.6, "Matching the planning CT's values")
     apply_fields(scan, measured, fit_fields(pair, deformation), pair.lattice)
