@@ -52,8 +52,8 @@ def commands(cbct, ct):
 def lay_out(cbct, ct):
     """Every command's input, in the working folder. Each case has its own marked CT, or they would be one patient."""
     sitk.WriteImage(cbct, "cbct.nrrd")
-    sitk.WriteImage(api.correct(cbct), "corrected.nrrd")
     save(cbct_slices(sitk.GetArrayFromImage(cbct), cbct.GetSpacing()[::-1]), Path("dicom/1"))
+    sitk.WriteImage(api.correct(api.read_volume("dicom/1").image), "corrected.nrrd")
     for number, case in enumerate(map(Path, ("pairs/two/1", "pairs/two/2", "pairs/3", "pairs/4"))):
         case.mkdir(parents=True)
         (case / "cbct.nrrd").hardlink_to("cbct.nrrd")
