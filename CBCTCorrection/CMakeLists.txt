@@ -206,6 +206,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/networks/convolutions.py
   cbct_correction/networks/res_cycle_gan.py
   cbct_correction/networks/shading.py
+  cbct_correction/networks/streamlining.py
   cbct_correction/networks/unet.py
   cbct_correction/options/__init__.py
   cbct_correction/options/correction.py

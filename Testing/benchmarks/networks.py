@@ -16,6 +16,7 @@ from cbct_correction import CorrectionOptions, TrainOptions, load_model
 from cbct_correction.correction import workflow
 from cbct_correction.correction.full_resolution import shrink
 from cbct_correction.correction.tiler import predict_tiled
+from cbct_correction.networks.streamlining import streamlined
 from cbct_correction.resampling import CoarseGrid
 from cbct_correction.training.compound_loss import Images, discriminator_loss, generator_losses
 from cbct_correction.training.plan import make_plan
@@ -44,7 +45,7 @@ def beside_monai(name, image, spacing_mm, limit):
 
     @torch.inference_mode()
     def ours():
-        return predict_tiled(network, volume, patch, network.overlap, "uniform")
+        return predict_tiled(streamlined(network), volume, patch, network.overlap, "uniform")
 
     (own, result), (usual, expected), (tuned, _) = timed(ours), timed(monai, plain_copy(network)), timed(monai, network)
     patches = []

@@ -43,9 +43,12 @@ def in_plane(radius_mm: float, spacing_mm: np.ndarray) -> tuple[int, ...]:
 
 def smoothed(values: np.ndarray, known: np.ndarray, sigma: float | np.ndarray) -> np.ndarray:
     """The Gaussian mean of the `known` voxels alone, with `sigma` in voxels."""
-    weight = ndimage.gaussian_filter(known.astype(np.float32), sigma, mode="constant", truncate=3)
-    total = ndimage.gaussian_filter(np.where(known, values, 0), sigma, mode="constant", truncate=3)
-    return total / np.maximum(weight, 1e-6)
+    both = np.stack([np.where(known, values, 0), known], dtype=np.float32)
+    for axis, (size, width) in enumerate(zip(known.shape, np.broadcast_to(sigma, known.ndim), strict=True), 1):
+        if width:
+            blur = ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), width, mode="constant", truncate=3)
+            both = both @ blur if axis == known.ndim else np.moveaxis(blur @ np.moveaxis(both, axis, -2), -2, axis)
+    return both[0] / np.maximum(both[1], 1e-6)
 
 
 def interpolated(volume: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

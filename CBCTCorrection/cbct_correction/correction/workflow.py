@@ -19,6 +19,7 @@ from cbct_correction.errors import CBCTError, CBCTWarning
 from cbct_correction.models.model import Model, load_model
 from cbct_correction.networks.base import Network
 from cbct_correction.networks.res_cycle_gan import HARMS_OVERLAP, HARMS_PATCH, Generator
+from cbct_correction.networks.streamlining import streamlined
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress, part_of, silent
@@ -121,7 +122,7 @@ def _predict(
         overlap, blend = HARMS_OVERLAP, "uniform"
 
     def work(device: str) -> Tensor:
-        placed = network if device == "cpu" else copy.deepcopy(network).to(device)
+        placed = streamlined(network) if device == "cpu" else copy.deepcopy(network).to(device)
         with torch.autocast(device, enabled=device == "cuda"):
             return predict_tiled(placed, coarse.to(device), patch_size, overlap, blend, progress).cpu()
 

@@ -48,8 +48,7 @@ class Scorer:
 
     def score(self, hu: np.ndarray) -> Scores:
         pair, found = self.pair, self._statistics(hu)
-        kept = self._anatomy.kept_in(Anatomy(hu, pair.lattice.spacing_mm), self._field)
-        values = agreement(hu, pair.ct, pair.scored)["all"] | {name: kept[name] for name in ("detail", "anatomy")}
+        values = agreement(hu, pair.ct, pair.scored)["all"] | self._anatomy.structure_kept(hu, self._field)
         for group, own in found.items():
             errors = [difference(one.mean, truth.mean) for one, truth in zip(own, self._truth[group], strict=True)]
             values[f"error/{group}"] = float(np.mean([abs(error) for error in errors if isinstance(error, float)]))

@@ -46,7 +46,7 @@ class Anatomy:
         if ((self._gas | other._gas) & field).any():
             shifts = [self._distances(erased, _edge(~other._solid)), self._distances(invented, _edge(~self._solid))]
             gas_shift = float(np.concatenate(shifts).max(initial=0))
-        return self._structure_kept(other, field & judged) | {
+        return self.structure_kept(other._hu, field & judged) | {
             "outline_shift_mm": self._outline_shift(other, judged),
             "gas_shift_mm": gas_shift,
             "gas_erased_ml": float(np.count_nonzero(erased) * voxel_ml),
@@ -63,13 +63,14 @@ class Anatomy:
         filled[box] &= log_gain - beside > np.log((GAS_LEVEL + _MARGIN) / (GAS_LEVEL - _MARGIN))
         return filled
 
-    def _structure_kept(self, other: "Anatomy", field: np.ndarray) -> dict[str, Value]:
+    def structure_kept(self, other_hu: np.ndarray, field: np.ndarray) -> dict[str, Value]:
         tissue = self.body & field & eroded(self._not_gas, in_plane(2, self._spacing_mm))
         filled = np.flatnonzero(tissue.any((1, 2)))
         if not filled.size:
             return dict.fromkeys(("detail", "anatomy"), NotMeasurable("no tissue in the scan"))
         chosen = np.unique(filled[((np.arange(_SLICES) + 0.5) / _SLICES * len(filled)).astype(int)])
-        (fine, coarse), (other_fine, other_coarse) = (one._bands(chosen, tissue[chosen]) for one in (self, other))
+        fine, coarse = self._bands(self._hu[chosen], tissue[chosen])
+        other_fine, other_coarse = self._bands(other_hu[chosen], tissue[chosen])
         inner = eroded((self.body & field)[chosen], in_plane(_RIM_MM, self._spacing_mm))[tissue[chosen]]
         if inner.any():
             coarse, other_coarse = coarse[inner], other_coarse[inner]
@@ -78,9 +79,9 @@ class Anatomy:
         correlation = np.corrcoef(coarse, other_coarse)[0, 1] if other_coarse.std() > 1e-5 else 0
         return {"detail": float(other_fine @ fine / (fine @ fine)), "anatomy": float(correlation)}
 
-    def _bands(self, slices: np.ndarray, tissue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _bands(self, hu: np.ndarray, tissue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Structure of 1 to 4 mm and of 4 to 10 mm, in the logarithm, where a smooth gain is a smooth offset."""
-        log = np.log(np.maximum(to_density(self._hu[slices]), 0.1))
+        log = np.log(np.maximum(to_density(hu), 0.1))
         per_mm = np.array([0, *(1 / self._spacing_mm[1:])])
         fine, middle, coarse = (smoothed(log, tissue, mm * per_mm)[tissue].astype(float) for mm in (1, 4, 10))
         return fine - middle, middle - coarse
