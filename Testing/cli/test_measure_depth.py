@@ -101,17 +101,32 @@ def test_a_score_against_the_guiding_ct_is_circular_and_not_judged(capfd, tmp_pa
     assert "(circular)" in (tmp_path / "r.html").read_text("utf-8")
 
 
-def test_a_circular_score_cannot_fail_and_another_ct_is_judged():
+def test_a_circular_score_cannot_fail_even_if_another_ct_is_claimed():
     result = guided(np.where(CT > -1000, CT + 200, CT), image(CT))
-    assert measure(result, image(CT)).verdict(0) == "circular"
-    other = measure(result, image(np.where(CT > -1000, CT + 1, CT)))
-    assert other.verdict(0) == "fail"
-    assert "Another CT guided" in other.notes[0]
+    for guided_by in ("reference", "another-ct"):
+        assert measure(result, image(CT), options=MeasureOptions(guided_by=guided_by)).verdict(0) == "circular"
+
+
+@pytest.mark.parametrize("change", ["cropped", "resampled"])
+def test_a_copy_of_the_guiding_ct_is_circular_unless_it_is_said_to_be_another_ct(capfd, change):
+    ct = image(body(noise_hu=10).astype(np.int16))
+    shift = sitk.TranslationTransform(3, (0.7, 0.7, 0))
+    copy = ct[:, :, 1:] if change == "cropped" else sitk.Resample(ct, shift, sitk.sitkLinear, -1000)
+    assert fingerprint(copy) != fingerprint(ct)
+    sitk.WriteImage(copy, "copy.nrrd")
+    sitk.WriteImage(guided(sitk.GetArrayFromImage(ct), ct), "guided.nii")
+    found = as_json(capfd, "guided.nii --reference copy.nrrd")
+    assert (found["images"][0]["circular"], found["images"][0]["verdict"]) == (True, "circular")
+    assert "--guided-by another-ct" in found["notes"][0]
+    found = as_json(capfd, "guided.nii --reference copy.nrrd --guided-by another-ct")
+    assert (found["images"][0]["circular"], found["images"][0]["verdict"]) == (False, "pass")
+    assert "on your word" in found["notes"][0]
 
 
 def test_an_extended_result_is_measured_on_the_cbcts_field_and_has_every_depth():
     ct = body(noise_hu=10)
     cbct = image(np.where(np.hypot(X, Y) < 100, ct, -1000).astype(np.float32))[9:79, :, 4:20]
-    result = measure([cbct, guided(ct, image(CT))], image(ct), depth_point=(0, 0, 0))
+    options = MeasureOptions(guided_by="another-ct")
+    result = measure([cbct, guided(ct, image(CT))], image(ct), options=options, depth_point=(0, 0, 0))
     assert (result["mae"], result["gas_erased_ml"][1], result.verdict(1)) == ([0, 0], 0, "pass")
     assert result["depth", "angles"][0] < result["depth", "angles"][1] == 360

@@ -5,7 +5,7 @@ import pytest
 import slicer
 import vtk
 
-from cbct_correction import CBCTError, Roi
+from cbct_correction import CBCTError, MeasureOptions, Roi
 from cbct_correction.anatomy.lattice import RAS_TO_LPS, Scan, transformed
 from cbct_correction.anatomy.registration import register_rigid
 from cbct_correction.io.transforms import read_transform
@@ -104,6 +104,16 @@ def test_the_scenes_transform_aligns_the_ct_and_its_file_says_the_same(scene, tm
     assert fingerprint(settings) != before
     assert Session(settings).table(settings, [])["mae"] == pytest.approx([20], abs=0.01)
     assert read_transform(saved(transform, tmp_path / "t.tfm"), "", "") == pytest.approx(motion, abs=1e-6)
+
+
+def test_the_word_that_another_ct_guided_lapses_with_another_volume(scene):
+    settings = MeasureSettings(scene.AddNewNodeByClass("vtkMRMLScriptedModuleNode"))
+    settings["Reference"] = ct = add_volume(scene, body())
+    settings.options = stated = MeasureOptions(gas="exclude", guided_by="another-ct")
+    settings["Reference"] = ct
+    assert settings.options == stated
+    settings["Reference"] = add_volume(scene, body())
+    assert settings.options == MeasureOptions(gas="exclude")
 
 
 def test_a_transform_that_is_not_linear_is_applied_to_a_copy(scene):

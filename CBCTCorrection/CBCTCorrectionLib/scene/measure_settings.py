@@ -26,6 +26,7 @@ class MeasureSettings:
         with slicer.util.NodeModify(self.node):
             if role in VOLUME_ROLES and node is not self[role]:
                 self.samePatient = False
+                self.node.UnsetParameter(_PREFIX + "guided_by")  # It too was the user's word on other volumes.
             self.node.SetNodeReferenceID(f"Measure{role}", node.GetID() if node else None)
             if not self.isFromNewerVersion:
                 self.node.SetParameter(_PREFIX + "FormatVersion", str(FORMAT_VERSION))

@@ -83,15 +83,21 @@ class Study:
         if self.reference is None or not self._guided:
             return
         own = fingerprint()
-        self.circular = frozenset(index for index in self._guided if guides[index] == own)
-        self.notes += [
-            f"The reference guided the correction of {name}, so scores against it are circular and are not judged."
-            if guide == own
-            else f"Another CT guided the correction of {name}. If the reference is a resampled or cropped copy of that "
-            "CT, the scores against it are circular."
-            for name, guide in zip(self.names, guides, strict=True)
-            if guide
-        ]
+        for index in sorted(self._guided):
+            name = self.names[index]
+            if guides[index] == own:
+                self.circular |= {index}
+                note = f"The reference guided the correction of {name}, so scores against it are circular"
+                self.notes.append(f"{note} and are not judged.")
+            elif self.options.guided_by == "reference":  # A resampled or cropped copy has another fingerprint.
+                self.circular |= {index}
+                self.notes.append(
+                    f"A CT guided the correction of {name}, and the reference may be a copy of it, so scores against "
+                    "it count as circular and are not judged. If it is a different scan, say so with --guided-by "
+                    "another-ct, or Guided by in the options."
+                )
+            else:
+                self.notes.append(f"{name} is judged on your word that a CT other than the reference guided it.")
 
     @cached_property
     def body(self) -> np.ndarray:

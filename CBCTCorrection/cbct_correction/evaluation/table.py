@@ -63,7 +63,7 @@ class Measurement:
     notes: list[str] = field(default_factory=list)
     depths: Depths | None = None
     circular: frozenset[int] = frozenset()
-    """The images whose correction the reference guided."""
+    """The images whose correction the reference guided, or may have."""
 
     def __getitem__(self, key: str | tuple[str, ...]) -> list[Value | None]:
         row = {row.key: row for row in self.rows}[(key,) if isinstance(key, str) else key]

@@ -58,7 +58,8 @@ def measure(
 
     `mask` and `rois` take label images, files and the names of bundled templates. A `reference` that is plainly
     not aligned raises `CBCTError`; `register` aligns it rigidly first. `depth_point` adds the water-equivalent
-    depth to an LPS position in mm, or to the middle of an ROI.
+    depth to an LPS position in mm, or to the middle of an ROI. A guided correction is judged against the reference
+    only with `MeasureOptions(guided_by="another-ct")`.
 
     Example::
 

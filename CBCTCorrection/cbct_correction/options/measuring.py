@@ -21,6 +21,12 @@ class MeasureOptions(Options):
         "How the patient lay, for gantry angles. By default as in the DICOM, or else HFS.",
         choices=PATIENT_POSITIONS,
     )
+    guided_by: str = option(
+        "reference",
+        "Which CT guided a guided correction. Scores against that CT, or a copy of it, are circular and are not "
+        "judged. Choose another-ct only if the reference is a different scan.",
+        choices=("reference", "another-ct"),
+    )
 
 
 @dataclass(frozen=True)
