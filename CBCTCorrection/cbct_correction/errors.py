@@ -5,12 +5,21 @@ class CBCTError(Exception):
     """Input was refused or work failed. The message is one line for the user and names the cause."""
 
 
+class DiskFull(CBCTError):
+    """There was no room for a file, so there would be none for the next scan's either."""
+
+
 class CBCTWarning(UserWarning):
     """The work succeeded, with something that the user should know."""
 
 
 def debugging() -> bool:
     return bool(os.environ.get("CBCT_CORRECTION_DEBUG"))
+
+
+def ends_the_run(error: Exception) -> bool:
+    """Whether work on many scans must stop, rather than list this one as failed and go on."""
+    return isinstance(error, DiskFull) or (debugging() and not isinstance(error, CBCTError))
 
 
 def cause_of(error: Exception, quote: bool = True) -> str:

@@ -13,6 +13,7 @@ from cbct_correction.batch import run
 from cbct_correction.cli.main import main
 from cbct_correction.models import model
 from support.dicom import PATIENT, cbct_slices, save
+from support.disk import room_for
 from support.rt import read_all, registration, structure_set
 from support.scans import TINY_SPACING_MM, tiny_scan, voxels
 
@@ -194,3 +195,13 @@ def test_unusable_folders_are_refused_in_one_line(arguments, cause, tmp_path, ca
     (line,) = capfd.readouterr().err.splitlines()
     assert cause in line
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_full_disk_ends_the_batch_with_one_error_and_the_next_resumes(capsys):
+    for day in (1, 2):
+        save(fraction(day), Path(f"in/day {day}"))
+    with room_for(2000):
+        assert statuses() == (1, ["not reached"] * 2)
+    assert capsys.readouterr().err.count("Make room") == 1
+    assert [path.name for path in Path("out").iterdir()] == ["batch-summary.csv"]
+    assert statuses() == (0, ["corrected"] * 2)

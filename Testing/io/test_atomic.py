@@ -2,7 +2,7 @@ import errno
 
 import pytest
 
-from cbct_correction.errors import CBCTError
+from cbct_correction.errors import CBCTError, DiskFull
 from cbct_correction.io.atomic import filling, replacing
 
 
@@ -31,9 +31,11 @@ def test_a_failure_leaves_everything_as_it_was(name, failure, raised, tmp_path):
 
 
 def test_a_failure_inside_a_new_folder_names_the_file_that_was_meant(tmp_path):
-    with pytest.raises(CBCTError) as refusal, filling(tmp_path / "case") as draft, replacing(draft / "ct.nrrd"):
+    with pytest.raises(DiskFull) as refusal, filling(tmp_path / "case") as draft, replacing(draft / "ct.nrrd"):
         raise OSError(errno.ENOSPC, "No space")
-    assert str(refusal.value) == f"Cannot write '{tmp_path / 'case' / 'ct.nrrd'}': No space."
+    assert (
+        str(refusal.value) == f"Cannot write '{tmp_path / 'case' / 'ct.nrrd'}': No space. Make room, and run it again."
+    )
 
 
 def test_a_short_write_that_gives_no_reason_points_to_the_disk(tmp_path):

@@ -3,10 +3,11 @@ from pathlib import Path
 import pytest
 import SimpleITK as sitk
 
-from cbct_correction.errors import CBCTError
+from cbct_correction.errors import CBCTError, DiskFull
 from cbct_correction.io.reading import read_volume
 from cbct_correction.io.writing import check_output, write_volume
 from support.dicom import ct_slices, grid, random_hu, save
+from support.disk import room_for
 
 
 @pytest.mark.parametrize("spell", [str.lower, str.upper, str.title])
@@ -56,17 +57,11 @@ def test_the_header_of_the_input_does_not_override_the_grid(image, source, exten
 
 @pytest.mark.parametrize("room", [100, 3000, 5750])
 def test_a_full_disk_keeps_the_earlier_output(image, extension, room, tmp_path):
-    resource = pytest.importorskip("resource")
     output = tmp_path / f"out{extension}"
     write_volume(image + 1, output)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
-    try:
-        with pytest.raises(CBCTError, match="disk may be full"):
-            write_volume(image, output)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with room_for(room), pytest.raises(DiskFull, match="Make room"):
+        write_volume(image, output)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

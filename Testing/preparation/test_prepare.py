@@ -16,6 +16,7 @@ from cbct_correction.preparation.workflow import prepare
 from cbct_correction.training.pair import read_pair
 from support.bodies import LATTICE, ball, body, image, rigid, shaded
 from support.dicom import cbct_slices, ct_slices, save
+from support.disk import room_for
 from support.guiding import patient
 from support.structures import registration
 
@@ -202,3 +203,18 @@ def test_a_field_inside_the_body_gives_a_pair_that_trains_and_the_whole_width(tm
     (folder,) = prepare(tmp_path / "studies", tmp_path / "pairs").made
     assert read_pair(Case(folder), keep_mismatch=False).scored.any()
     assert Case(folder).width() == (pytest.approx(256, abs=6), False)
+
+
+def test_a_full_disk_ends_the_run_with_one_error_and_the_next_resumes(prepared, capsys):
+    studies, pairs = prepared
+    for week in (2, 3):
+        write(studies / f"Doe/week {week}/CBCT.nrrd", cbct(week))
+    before = contents(pairs)
+    with room_for(20_000):
+        assert main(["prepare", str(studies), str(pairs)]) == 1
+    told = capsys.readouterr().err
+    assert told.count("Make room") == 1 and "Doe" not in told
+    assert contents(pairs) == before
+    assert [row["status"] for row in table(pairs.with_suffix(".private") / "scans-0002.csv")].count("waiting") == 2
+    done = prepare(studies, pairs)
+    assert (len(done.found), len(done.made), done.failed) == (1, 2, [])

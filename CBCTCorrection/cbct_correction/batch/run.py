@@ -13,7 +13,7 @@ from cbct_correction.batch.planning import PlanningCts
 from cbct_correction.batch.summary import SUMMARY_NAME, Row, Status, short_hash, write_summary
 from cbct_correction.correction.guided.planning import PlanningFile
 from cbct_correction.correction.scan_file import Recipe, ScanFile, correct_scan, report_change
-from cbct_correction.errors import CBCTError, cause_of, debugging
+from cbct_correction.errors import CBCTError, cause_of, ends_the_run
 from cbct_correction.io.atomic import check_writable_beside
 from cbct_correction.io.dicom.ct_series import was_truncated
 from cbct_correction.io.dicom.files import DicomFile, DicomStore
@@ -72,7 +72,7 @@ def run_batch(
                 if reports:
                     _report(survey.scans[index], row, outdir / row.output)
             except Exception as error:
-                if debugging() and not isinstance(error, CBCTError):
+                if ends_the_run(error):
                     raise
                 rows[index] = replace(row, status=Status.FAILED, message=cause_of(error, quote=False))
     finally:

@@ -1,5 +1,6 @@
 """Files and folders that appear whole or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -7,9 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from cbct_correction.errors import CBCTError
+from cbct_correction.errors import CBCTError, DiskFull
 
 DRAFT_PREFIX = ".partial-"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -39,6 +41,9 @@ def replacing(path: Path) -> Iterator[Path]:
             for file in files:
                 file.replace(path.with_name(file.name))
     except OSError as error:
+        for link in (error, error.__cause__):  # pydicom raises it anew, without its number
+            if isinstance(link, OSError) and link.errno in _NO_ROOM:
+                raise DiskFull(f"Cannot write '{path}': {link.strerror}. Make room, and run it again.") from error
         cause = error.strerror or f"{error}; the disk may be full"  # numpy tells only how many bytes it wrote
         raise CBCTError(f"Cannot write '{path}': {cause}.") from error
     finally:

@@ -73,7 +73,9 @@ def _write(image: sitk.Image, draft: Path, extension: str) -> None:
         sitk.WriteImage(_with_storable_metadata(image, extension), str(plain), useCompression=False)
         whole = _voxel_bytes_in(plain) == sitk.GetArrayViewFromImage(image).nbytes  # ITK can miss a full disk.
     if not whole:
-        raise OSError(errno.EIO, "the file came out incomplete; the disk may be full")
+        with plain.open("ab") as stream:  # ITK gives no cause, but the system does.
+            stream.write(sitk.GetArrayViewFromImage(image).data)
+        raise OSError(errno.EIO, "the file came out incomplete")
     if extension == plain_extension:
         plain.replace(draft)
     else:

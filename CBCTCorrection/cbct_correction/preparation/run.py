@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.errors import CBCTError, cause_of, debugging
+from cbct_correction.errors import CBCTError, cause_of, ends_the_run
 from cbct_correction.preparation.overlay import save_overlay
 from cbct_correction.preparation.pairing import PlanningCts
 from cbct_correction.preparation.private import PrivateFolder, Row
@@ -52,7 +52,7 @@ class Run:
             try:
                 self._make(row, cbct, ct)
             except Exception as error:
-                if debugging() and not isinstance(error, CBCTError):
+                if ends_the_run(error):
                     raise
                 row.status, row.message = FAILED, cause_of(error, quote=False)
 

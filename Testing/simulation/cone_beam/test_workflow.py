@@ -2,7 +2,7 @@ import pytest
 import SimpleITK as sitk
 
 from cbct_correction.cli.main import main
-from cbct_correction.errors import CBCTError
+from cbct_correction.errors import CBCTError, DiskFull
 from cbct_correction.io.cases import find_cases
 from cbct_correction.options.simulation import SimulateOptions
 from cbct_correction.provenance import MARK_KEY, mark
@@ -12,6 +12,7 @@ from cbct_correction.simulation.cone_beam.workflow import simulate
 from cbct_correction.training.pair import read_pair
 from support.cone_beam import SMALL_SCANNER, cylinder
 from support.dicom import ct_slices, save
+from support.disk import room_for
 
 pytest.importorskip("itk")
 
@@ -129,3 +130,10 @@ def test_cbcts_and_corrected_scans_among_the_cts_are_not_taken_for_the_truth(cts
     corrected.SetMetaData(MARK_KEY, mark(""))
     sitk.WriteImage(corrected, cts / "result.nii.gz")
     assert [source.name for source in find_sources(cts, None)[0]] == ["a", "b"]
+
+
+def test_a_full_disk_ends_the_run_and_the_next_resumes(cts, pairs, scanner_file):
+    with room_for(2000), pytest.raises(DiskFull, match="a_small_1"):
+        simulate(cts, pairs, scanner_file)
+    assert not pairs.exists()
+    assert len(simulate(cts, pairs, scanner_file).made) == 2

@@ -13,7 +13,7 @@ import SimpleITK as sitk
 
 from cbct_correction.anatomy.lattice import Lattice, Scan
 from cbct_correction.anatomy.width import body_width
-from cbct_correction.errors import CBCTError, cause_of, debugging
+from cbct_correction.errors import CBCTError, cause_of, ends_the_run
 from cbct_correction.io.atomic import check_writable_beside, filling
 from cbct_correction.io.cases import PATIENT_FILE, SIMULATION_RECORD
 from cbct_correction.io.reading import read_volume
@@ -76,7 +76,7 @@ class Simulator:
                     (done.made if is_new else done.found).append(case)
                     progress((count + number / scans) / len(sources), "Simulating")
             except Exception as error:
-                if debugging() and not isinstance(error, CBCTError):
+                if ends_the_run(error):
                     raise
                 done.failed[source.name] = cause_of(error)
         return done
