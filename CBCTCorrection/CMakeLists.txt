@@ -261,6 +261,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/studies/kinds.py
   cbct_correction/studies/names.py
   cbct_correction/studies/nearest.py
+  cbct_correction/studies/patients.py
   cbct_correction/studies/survey.py
   cbct_correction/training/__init__.py
   cbct_correction/training/annealing.py

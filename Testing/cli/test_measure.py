@@ -146,6 +146,8 @@ def test_another_patients_ct_is_refused(tmp_path, capfd):
     assert "Patient-" not in message
     assert main(["measure", "cbct", "ct"]) == 1
     assert as_json(capfd, "cbct --reference ct --same-patient")["images"][0]["mae"] == 0
+    save_series(tmp_path / "own", "1.1", PatientID="PATIENT-a")
+    assert main(["measure", "cbct", "--reference", "own"]) == 0
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from typing import Any
 
 import slicer
 
+from cbct_correction.studies.patients import patients_differ
 from CBCTCorrectionLib.scene.results import inputOf
 
 
@@ -45,7 +46,7 @@ def patientIdOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode) -> str:
 
 
 def patientsDiffer(database: Any, volumes: Iterable[slicer.vtkMRMLScalarVolumeNode]) -> bool:
-    return len({patientIdOf(database, volume) for volume in volumes} - {""}) > 1
+    return patients_differ(patientIdOf(database, volume) for volume in volumes)
 
 
 def patientPositionOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode) -> str:

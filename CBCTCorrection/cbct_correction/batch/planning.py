@@ -7,7 +7,8 @@ from pathlib import Path
 from cbct_correction.batch.summary import short_hash
 from cbct_correction.errors import CBCTError
 from cbct_correction.studies.kinds import Kind, stem_of
-from cbct_correction.studies.nearest import names_a_patient, nearest_ct
+from cbct_correction.studies.nearest import nearest_ct
+from cbct_correction.studies.patients import names_a_patient
 from cbct_correction.studies.survey import Scan, Survey
 
 

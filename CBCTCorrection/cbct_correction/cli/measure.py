@@ -17,6 +17,7 @@ from cbct_correction.provenance import model_of
 from cbct_correction.rois.reading import Frames, roi_file
 from cbct_correction.rois.roi import distinct
 from cbct_correction.rois.template import write_template
+from cbct_correction.studies.patients import patients_differ
 
 
 def run(arguments: Namespace, reporter: Reporter) -> None:
@@ -24,7 +25,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     reporter.progress(0, "Reading the scans")
     volumes = [read_volume(path, arguments.series if not n else None) for n, path in enumerate(arguments.images)]
     reference = read_volume(arguments.reference, arguments.reference_series) if arguments.reference else None
-    if len({_tag(volume, "PatientID") for volume in (*volumes, reference)} - {""}) > 1 and not arguments.same_patient:
+    if patients_differ(_tag(volume, "PatientID") for volume in (*volumes, reference)) and not arguments.same_patient:
         raise CBCTError("The scans have different patient IDs. If that is meant, add --same-patient.")
     images = {name: volume.image for name, volume in zip(_names(arguments), volumes, strict=True)}
     frames, notes = _frames(arguments, volumes[0], reference)
@@ -82,7 +83,7 @@ def _names(arguments: Namespace) -> list[str]:
 
 
 def _tag(volume: Volume | None, keyword: str) -> str:
-    return str(volume.source[0].get(keyword, "")) if volume and volume.source else ""
+    return volume.tag(keyword) if volume else ""
 
 
 def _frames(arguments: Namespace, scan: Volume, reference: Volume | None) -> tuple[Frames, list[str]]:

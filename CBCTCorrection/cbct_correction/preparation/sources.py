@@ -17,7 +17,7 @@ from cbct_correction.provenance import header_of, is_corrected
 from cbct_correction.studies import survey
 from cbct_correction.studies.kinds import Kind
 from cbct_correction.studies.names import date_in, kind_in, split_path
-from cbct_correction.studies.nearest import names_a_patient
+from cbct_correction.studies.patients import names_a_patient
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Chooses among a patient's CTs the one that goes with a CBCT."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
@@ -12,8 +11,6 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.dicom.files import DicomFile
 from cbct_correction.io.transforms import find_registration
 from cbct_correction.studies.kinds import Kind
-
-_NOBODY = re.compile(r"[\W_0]*|anon(ym[a-z]*)?|unknown|none|n/?a|no.?id|removed|de.?identified")
 
 
 class Facts(Protocol):
@@ -30,11 +27,6 @@ class Facts(Protocol):
 
 
 T = TypeVar("T", bound=Facts)
-
-
-def names_a_patient(patient_id: str) -> bool:
-    """False for a blank, and for what anonymisers give to everybody."""
-    return not _NOBODY.fullmatch(patient_id.casefold())
 
 
 def nearest_ct(cbct: T, cts: Sequence[T], code_of: Callable[[T], str], advice_on_dates: str = "") -> T:

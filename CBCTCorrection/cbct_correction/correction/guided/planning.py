@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.reading import Volume, read_volume
 from cbct_correction.io.transforms import find_registration, read_transform
+from cbct_correction.studies.patients import patients_differ
 
 if TYPE_CHECKING:
     from cbct_correction.io.dicom.files import DicomFile
@@ -36,7 +37,7 @@ class PlanningFile:
 
     def read(self, scan: Volume, scan_path: Path, scan_files: "tuple[DicomFile, ...]") -> Guide:
         ct = read_volume(self.path, self.series, self.files)
-        if len({one.tag("PatientID").casefold() for one in (scan, ct)} - {""}) > 1 and not self.same_patient:
+        if patients_differ(one.tag("PatientID") for one in (scan, ct)) and not self.same_patient:
             raise CBCTError(
                 "The planning CT has another patient ID than the scan. If that is meant, add --same-patient."
             )
