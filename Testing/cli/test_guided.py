@@ -86,6 +86,8 @@ def test_the_registration_starts_from_a_dicom_reg_beside_the_scans_or_from_a_giv
         ("correct in/scan out.nrrd --planning-ct stranger --same-patient --extend", "bones do not match"),
         ("correct in/scan out-borrowed.nrrd --planning-ct out-borrowed.nrrd", "overwrite the input"),
         ("correct in/scan out.nrrd --planning-ct out-borrowed.nrrd --extend", "overwrite the input"),
+        ("correct in/ct out.nrrd --planning-ct in/scan", "is a CBCT by its scanner"),
+        ("correct in/scan out.nrrd --planning-ct CBCT_2.nrrd", "is a CBCT by its name"),
         ("correct in/scan out.nrrd --extend", "needs --planning-ct"),
         ("batch in out --extend", "needs --planning-ct"),
     ],
@@ -93,8 +95,8 @@ def test_the_registration_starts_from_a_dicom_reg_beside_the_scans_or_from_a_giv
 def test_a_refusal_names_its_cause_and_writes_nothing(command, cause, capsys):
     save(planning(PatientID="other"), Path("renamed"))
     save(planning(seed=1), Path("stranger"))
-    if "out-borrowed" in command:
-        sitk.WriteImage(read_volume("in/ct").image, "out-borrowed.nrrd")
+    for name in ("out-borrowed.nrrd", "CBCT_2.nrrd"):
+        sitk.WriteImage(read_volume("in/ct").image, name)
     before = set(Path().iterdir())
     assert run(command) == 1
     assert cause in capsys.readouterr().err and set(Path().iterdir()) == before

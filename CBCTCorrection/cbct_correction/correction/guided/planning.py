@@ -11,6 +11,8 @@ import SimpleITK as sitk
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.reading import Volume, read_volume
 from cbct_correction.io.transforms import find_registration, read_transform
+from cbct_correction.options.correction import BatchOptions
+from cbct_correction.studies.kinds import Kind, kind_of_file, kind_of_series
 from cbct_correction.studies.patients import patients_differ
 
 if TYPE_CHECKING:
@@ -37,6 +39,10 @@ class PlanningFile:
 
     def read(self, scan: Volume, scan_path: Path, scan_files: "tuple[DicomFile, ...]") -> Guide:
         ct = read_volume(self.path, self.series, self.files)
+        kind = kind_of_series(ct.source[0].header, BatchOptions()) if ct.source else kind_of_file(self.path)
+        if kind is Kind.CBCT and not self.files:  # A search has told its kind already, from the user's scanners.
+            sign = "its scanner's model" if ct.source else "its name"
+            raise CBCTError(f"The planning CT is a CBCT by {sign}, and would pass on its own shading.")
         if patients_differ(one.tag("PatientID") for one in (scan, ct)) and not self.same_patient:
             raise CBCTError(
                 "The planning CT has another patient ID than the scan. If that is meant, add --same-patient."
