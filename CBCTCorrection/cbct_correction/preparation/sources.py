@@ -79,7 +79,8 @@ def _of_file(scan: survey.Scan, studies: Path) -> Source:
 
 def _of_series(scan: survey.Scan, studies: Path) -> Source:
     folder, names = split_path(scan.place.relative_to(studies))
-    kind = (scan.kind is Kind.UNDECIDED and kind_in(names)) or scan.kind
+    named = kind_in(names)
+    kind = named if scan.kind is Kind.UNDECIDED and named in (Kind.CBCT, Kind.PLANNING_CT) else scan.kind
     facts = (scan.patient_id, scan.day or date_in(names), scan.series, scan.scanner, scan.frame, scan.born)
     return Source(scan.place, kind, _code(scan.series.encode()), folder, *facts, (*scan.files,))
 

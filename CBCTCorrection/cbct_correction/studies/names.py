@@ -12,7 +12,9 @@ from cbct_correction.studies.kinds import Kind
 _CBCT = r"(?:kv.?)?cb.?ct|cone.?beam(?:.?ct)?|(?<![a-z])xvi"
 _CT = r"(?<![a-z])(?:p|plan|planning|replan|sim|re|ref).?ct(?![a-z])|(?<![a-z])ct(?:s|sim|plan)?(?![a-z])"
 _ROLE = re.compile(f"(?P<cbct>{_CBCT})|{_CT}")
-_NO_SCAN = re.compile(r"(?<![a-z])(?:(?:rt)?(?:dose|struct)|mask|seg|label|contour|roi|corrected|synth|sct|fov)")
+_NO_SCAN = re.compile(
+    r"(?<![a-z])(?:(?<!low.)dose|rtdose|(?:rt)?struct|mask|seg|label|contour|roi|corrected|synth|sct|fov)"
+)
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_. ]?)(\d\d)\2(\d\d)(?=\D|$|\d{6}(?!\d))")
 
 
@@ -30,10 +32,10 @@ def split_path(relative: Path) -> tuple[str, list[str]]:
 
 
 def kind_in(names: Sequence[str]) -> Kind | None:
-    """None for what is named as a mask or the like, or not named as a scan at all."""
+    """`OTHER_FILE` for what is named as a mask or the like, and None if the names say nothing."""
     for name in names:
         if _NO_SCAN.search(name):
-            return None
+            return Kind.OTHER_FILE
         if kinds := {Kind.CBCT if word["cbct"] else Kind.PLANNING_CT for word in _ROLE.finditer(name)}:
             return kinds.pop() if len(kinds) == 1 else Kind.UNDECIDED
     return None

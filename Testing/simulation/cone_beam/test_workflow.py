@@ -124,7 +124,7 @@ def test_a_binning_that_does_not_suit_the_scanner_is_refused_at_once(cts, pairs,
 
 def test_cbcts_and_corrected_scans_among_the_cts_are_not_taken_for_the_truth(cts):
     (cts / "cbct").mkdir()
-    for name in ("a_cbct_2024-03-01.nrrd", "cbct/b.nrrd"):
+    for name in ("a_cbct_2024-03-01.nrrd", "cbct/b.nrrd", "a_cbct_to_ct.nii", "a_sct.nii", "a_dose.mha"):
         sitk.WriteImage(cylinder(150), cts / name)
     corrected = cylinder(150)
     corrected.SetMetaData(MARK_KEY, mark(""))

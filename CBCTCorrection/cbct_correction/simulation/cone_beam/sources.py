@@ -18,7 +18,6 @@ from cbct_correction.studies.kinds import Kind
 from cbct_correction.studies.names import kind_in, split_path
 from cbct_correction.studies.survey import Scan, Survey
 
-_NOT_A_CT = re.compile(r"mask\.|.*\.seg\.nrrd$", re.I)
 _NAME_LENGTH = 60
 
 
@@ -50,7 +49,7 @@ def find_sources(cts: Path, split: str | None, pairs: Path | None = None) -> tup
         sources = [_found(cts, scan) for scan in survey.scans if _is_ct(cts, scan) and is_input(scan.place)]
     problems = {str(place): problem for place, problem in survey.problems.items() if is_input(place)}
     if not (sources or problems):
-        raise CBCTError(f"Found no CT under '{cts}'.")
+        raise CBCTError(f"Found no CT under '{cts}'. What is named as a CBCT, a mask or the like does not count.")
     return _distinct(sources), problems
 
 
@@ -63,9 +62,10 @@ def _is_ct(cts: Path, scan: Scan) -> bool:
     """A CBCT taken for a CT would teach a network its shading as the truth."""
     if scan.files and scan.kind is not Kind.UNDECIDED:
         return scan.kind is Kind.PLANNING_CT
-    if scan.kind in (Kind.CBCT, Kind.OURS) or kind_in(split_path(scan.place.relative_to(cts))[1]) is Kind.CBCT:
+    named = kind_in(split_path(scan.place.relative_to(cts))[1])
+    if named in (Kind.CBCT, Kind.UNDECIDED):  # as cbct_to_ct.nii is
         return False
-    return bool(scan.files) or not (_NOT_A_CT.match(scan.place.name) or is_corrected(header_of(scan.place)))
+    return bool(scan.files) or not (named is Kind.OTHER_FILE or is_corrected(header_of(scan.place)))
 
 
 def _found(cts: Path, scan: Scan) -> Source:
