@@ -143,6 +143,9 @@ def test_a_batch_guides_an_image_file_with_the_ct_beside_it():
     assert run("batch pairs out --planning-ct pairs") == 0
     result = Path("out", summary()["1/cbct.nii.gz"]["output"])
     assert guided_by(read_volume(result).image, read_volume("in/ct").image)
+    Path("pairs/1/ct.nii.gz").rename("pairs/ct.nii.gz")
+    assert run("batch pairs out --planning-ct pairs") == 1
+    assert "'1/ct.nii.gz'" in summary()["1/cbct.nii.gz"]["message"]
 
 
 @pytest.mark.parametrize("name", ["once.nrrd", "once.nii.gz", "once"])

@@ -218,3 +218,9 @@ def test_a_full_disk_ends_the_run_with_one_error_and_the_next_resumes(prepared, 
     assert [row["status"] for row in table(pairs.with_suffix(".private") / "scans-0002.csv")].count("waiting") == 2
     done = prepare(studies, pairs)
     assert (len(done.found), len(done.made), done.failed) == (1, 2, [])
+
+
+def test_a_note_on_a_file_that_is_no_scan_names_only_its_row(prepared):
+    write(prepared[0] / "Roe/monday.nrrd", cbct())
+    (note,) = prepare(*prepared).notes
+    assert note.startswith("Row 4: Found no CBCT")

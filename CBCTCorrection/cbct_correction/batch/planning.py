@@ -28,9 +28,12 @@ class PlanningCts:
 
     def of(self, cbct: Scan) -> Scan:
         if not cbct.files:
-            found = self._files[cbct.place.parent.relative_to(self._inputs)]
-            if len(found) != 1:
-                raise CBCTError(f"It needs one planning CT named ct in the matching folder, which has {len(found)}.")
+            within = cbct.place.parent.relative_to(self._inputs)
+            if len(found := self._files[within]) != 1:
+                raise CBCTError(
+                    f"It needs one image file named ct, such as {(within / 'ct.nii.gz').as_posix()!r}, under "
+                    f"--planning-ct, and there are {len(found)}."
+                )
             return found[0]
         if not cbct.patient_id:
             raise CBCTError("It has no patient ID by which to find its planning CT.")

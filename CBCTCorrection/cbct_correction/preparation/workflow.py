@@ -50,7 +50,7 @@ def prepare(
             folder.write_table(rows)
     for number, row in enumerate(rows, 2):  # as a spreadsheet counts them
         if row.message:
-            line = f"Row {number}{f', scan {row.source.code}' if row.source else ''}: {row.message}"
+            line = f"Row {number}{f', scan {row.source.code}' if row.source and row.source.code else ''}: {row.message}"
             (run.done.failed if row.status == FAILED else run.done.notes).append(line)
     return run.done
 
