@@ -12,6 +12,7 @@ from cbct_correction import CBCTError, train
 from cbct_correction.cli.main import main
 from cbct_correction.crossval import bench
 from cbct_correction.crossval.workflow import cross_validate
+from cbct_correction.errors import DiskFull
 from cbct_correction.models.card import read_card
 from cbct_correction.options.crossval import CrossvalOptions
 from cbct_correction.training.run_folder import locked
@@ -172,6 +173,16 @@ def test_a_method_that_fails_in_a_fold_is_left_out_and_tried_again(study, tmp_pa
     assert "could not be trained" in result.problems[0] and "tissue" in result.text and "unet" not in result.text
     result = cross_validate(study[0], tmp_path)
     assert not result.problems and "unet" in result.text
+
+
+def test_a_full_disk_ends_the_study(study, tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise DiskFull("No space left on device.")
+
+    monkeypatch.setattr(bench, "train_on", fail)
+    with pytest.raises(DiskFull):
+        cross_validate(study[0], tmp_path, OPTIONS, folding=TWO_FOLDS)
+    assert not list(tmp_path.glob("fold-2/scores*"))
 
 
 def test_an_estimate_grows_with_the_steps_and_leaves_nothing(study, tmp_path):

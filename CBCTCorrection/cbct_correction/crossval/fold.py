@@ -9,7 +9,7 @@ from cbct_correction.crossval.cohort import case_name
 from cbct_correction.crossval.design import SCORES, fold_folder, read_json, write_json
 from cbct_correction.crossval.methods import REFERENCE, UNCORRECTED, Method
 from cbct_correction.crossval.scoring import Scorer, Scores, rois_digest
-from cbct_correction.errors import CBCTError, cause_of, debugging
+from cbct_correction.errors import CBCTError, cause_of, ends_the_run
 from cbct_correction.progress import Progress, part_of
 from cbct_correction.training.validation import unbordered
 from cbct_correction.training.workflow import Say
@@ -54,6 +54,8 @@ class Fold:
             try:
                 correctors[method.name] = self._bench.corrector(method, self.number, *tell)
             except CBCTError as error:
+                if ends_the_run(error):
+                    raise
                 self.untrained.append(method.name)
                 warn(f"{title}It could not be trained. {error}")
         for done, place in enumerate(self.scores):
@@ -78,7 +80,7 @@ class Fold:
                     found |= {REFERENCE: scorer.reference(), UNCORRECTED: scorer.score(scorer.pair.cbct)}
                 found[name] = scorer.score(unbordered(correct(scorer.scan)))
             except Exception as error:  # Whatever one case does, the others finish.
-                if debugging():
+                if ends_the_run(error):
                     raise
                 culprit = f" Method {name!r} failed on it." * bool(scorer)
                 warn(f"Left out {case_name(entry, self._bench.pairs)!r}.{culprit} {cause_of(error)}")
