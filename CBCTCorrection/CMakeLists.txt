@@ -100,6 +100,7 @@ set(MODULE_PYTHON_SCRIPTS
   cbct_correction/cli/export.py
   cbct_correction/cli/main.py
   cbct_correction/cli/measure.py
+  cbct_correction/cli/memory.py
   cbct_correction/cli/models.py
   cbct_correction/cli/parsers/__init__.py
   cbct_correction/cli/parsers/batch.py

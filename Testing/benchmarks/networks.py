@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from monai.inferers import sliding_window_inference
+from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.cases import scan, truth
@@ -28,8 +29,17 @@ GRIDS_MM = {"bundled": None, "2 mm": (2.0, 2.0, 2.0)}
 """The second is that of a network trained from scratch. Its times are right, and its values mean nothing."""
 
 
+def with_torchs_layers(network):
+    network = copy.deepcopy(network)
+    for layer in network.modules():
+        for kind in (nn.Conv3d, nn.ConvTranspose3d, nn.Dropout):
+            if isinstance(layer, kind):
+                layer.__class__ = kind
+    return network
+
+
 def plain_copy(network):
-    return copy.deepcopy(network).to(memory_format=torch.contiguous_format)
+    return with_torchs_layers(network).to(memory_format=torch.contiguous_format)
 
 
 def beside_monai(name, image, spacing_mm, limit):
@@ -47,11 +57,12 @@ def beside_monai(name, image, spacing_mm, limit):
     def ours():
         return predict_tiled(streamlined(network), volume, patch, network.overlap, "uniform")
 
-    (own, result), (usual, expected), (tuned, _) = timed(ours), timed(monai, plain_copy(network)), timed(monai, network)
+    (own, result), (usual, expected) = timed(ours), timed(monai, plain_copy(network))
+    tuned, _ = timed(monai, with_torchs_layers(network))
     patches = []
     predict_tiled(lambda batch: patches.extend(batch) or batch, volume, patch, network.overlap, "uniform")
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        network(torch.stack(patches[:2]))
+        plain_copy(network)(torch.stack(patches[:2]))
     rate = counter.get_total_flops() / 2 * len(patches) / own / 1e9
     difference_hu = 1000 * (result - expected)[0][volume > 0.5].abs().max()
     return (
@@ -111,8 +122,8 @@ def plain_gan_step(recipe):
     return step
 
 
-def beside_a_plain_loop(name, plain_step, **options):
-    plan = make_plan(TrainOptions(network=name, **options), None)
+def beside_a_plain_loop(name, plain_step):
+    plan = make_plan(TrainOptions(network=name), None)
     _, recipe = make_recipe(plan, None, "cpu")
     cbct, ct = torch.rand(2, plan.batch_size, 1, *plan.patch) + 0.5
     batch = {"scan": cbct, "target": ct, "mask": torch.ones_like(ct), "seed": 0}
@@ -134,7 +145,7 @@ def main():
             print(f"tiling, {grid} grid: {beside_harms(image, voxels(truth(*SIZE)), spacing_mm)}", flush=True)
     if "step" in parts:
         print(f"unet step: {beside_a_plain_loop('unet', plain_unet_step)}", flush=True)
-        print(f"res-cycle-gan step: {beside_a_plain_loop('res-cycle-gan', plain_gan_step, batch_size=2)}")
+        print(f"res-cycle-gan step: {beside_a_plain_loop('res-cycle-gan', plain_gan_step)}")
 
 
 if __name__ == "__main__":

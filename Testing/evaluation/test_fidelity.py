@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 from cbct_correction import measure
+from cbct_correction.evaluation import fidelity
 from support.bodies import GAS_MM, X, Y, ball, body, image, shaded
 
 SCAN = shaded(body(noise_hu=20))
@@ -39,6 +40,13 @@ def test_erased_invented_and_moved_gas_show_up():
     invented = against_scan(np.where(ball((50, -10, 0), 12), -1000, SCAN))
     assert (invented["gas_erased_ml"], invented["gas_invented_ml"]) == pytest.approx((0, ball_ml), rel=0.15)
     assert against_scan(body(gas_mm=(-31, 20, 0), noise_hu=20))["gas_shift_mm"] == pytest.approx(9, abs=1.5)
+
+
+def test_the_gas_shift_does_not_depend_on_which_voxels_are_sampled(monkeypatch):
+    moved = body(gas_mm=(-27, 25, 3), noise_hu=20)
+    sampled = against_scan(moved)["gas_shift_mm"]
+    monkeypatch.setattr(fidelity, "_SAMPLING", 1)
+    assert sampled == against_scan(moved)["gas_shift_mm"] > 5
 
 
 @pytest.mark.parametrize("rim", ["dark", "bright"])

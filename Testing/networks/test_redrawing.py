@@ -22,9 +22,22 @@ def test_the_unet_has_the_papers_blocks():
     blocks = [*network.contract, *network.expand[::-1]]
     assert [block[0].out_channels for block in blocks] == [16, 32, 64, 128, 128, 64, 32, 16]
     kinds = [nn.Conv2d, nn.ReLU, nn.BatchNorm2d]
-    assert all([type(layer) for layer in block] == [*kinds, nn.Dropout, *kinds] for block in blocks)
+    for block in blocks:
+        assert all(isinstance(*both) for both in zip(block, [*kinds, nn.Dropout, *kinds], strict=True))
     assert blocks[0][3].p == 0.1
     assert UNet(2, 5).draw(torch.ones(1, 1, 2, 32, 16)).shape == (1, 1, 2, 32, 16)
+
+
+def test_dropout_drops_a_tenth_everywhere_follows_the_seed_and_rests_in_prediction():
+    dropout, ones = UNet().contract[0][3], torch.ones(61, 4, 37, 41)
+    torch.manual_seed(0)
+    dropped = dropout(ones)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert (dropped == 0).float().mean((0, 2, 3)).tolist() == pytest.approx([0.1] * 4, abs=0.005)
+    assert not torch.equal(dropout(ones), dropped)
+    torch.manual_seed(0)
+    assert torch.equal(dropout(ones), dropped)
+    assert torch.equal(dropout.eval()(ones), ones)
 
 
 def test_the_generator_has_nine_blocks_and_starts_by_changing_nothing():

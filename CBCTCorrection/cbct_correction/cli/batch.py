@@ -1,11 +1,10 @@
-import ctypes
-import platform
 from argparse import Namespace
 from collections import Counter
 
 from cbct_correction.batch.overview import write_overview
 from cbct_correction.batch.run import run_batch
 from cbct_correction.batch.summary import SUMMARY_NAME, Status
+from cbct_correction.cli.memory import keep_freed_memory
 from cbct_correction.cli.parsers import path
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.correction.guided.planning import PlanningFile
@@ -13,8 +12,6 @@ from cbct_correction.correction.scan_file import Recipe
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.writing import check_document
 from cbct_correction.models.catalog import find_model
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def run(arguments: Namespace, reporter: Reporter) -> None:
@@ -25,7 +22,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     reports, page = arguments.report is not None, path(arguments.report) if arguments.report else None
     if page:
         check_document(page, ".html", [recipe.model_file])
-    _keep_freed_memory()
+    keep_freed_memory()
     rows = run_batch(
         arguments.inputs, arguments.outdir, recipe, arguments.scanners, reports, reporter.progress, planning
     )
@@ -41,11 +38,3 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         raise CBCTError(f"{len(left)} of {len(rows)} scans failed or could not be decided.")
     if counts[Status.IGNORED] == len(rows):
         raise CBCTError(f"Found no CBCT to correct under '{arguments.inputs}'.")
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large arrays back to the system, and every scan would pay for their pages again."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -2,6 +2,7 @@ import time
 from argparse import Namespace
 from dataclasses import replace
 
+from cbct_correction.cli.memory import keep_freed_memory
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.correction.scan_file import Recipe, ScanFile, correct_scan, report_change
 from cbct_correction.errors import CBCTError
@@ -26,6 +27,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         raise CBCTError(f"{given[0]} needs --planning-ct.")
     if arguments.report:
         check_document(arguments.report, ".html", [*task.inputs, recipe.model_file])
+    keep_freed_memory()
     done = correct_scan(task, recipe, reporter.progress)
     model, result = recipe.model, done.correction
     if arguments.report:

@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from cbct_correction.progress import Progress, silent
 
-_BATCH_VOXELS = {"cpu": 1 << 17, "cuda": 1 << 22}
-"""A CPU is fastest with a batch that stays in its cache, a GPU with one that keeps it busy."""
+_BATCH_LIMITS = {"cpu": (1 << 17, 1 << 19), "cuda": (1 << 22, 1 << 22)}
+"""Pixels in one slice of a batch, and voxels in all. A CPU is fastest when they stay in its cache, a GPU when busy."""
 
 
 def predict_tiled(
@@ -36,7 +36,8 @@ def predict_tiled(
 
     weight = patch_weights(patch_size, blend).to(volume.device)
     total, total_weight = None, torch.zeros_like(volume)
-    batch_size, done = max(2, _BATCH_VOXELS[volume.device.type] // weight.numel()), 0
+    pixels, voxels = _BATCH_LIMITS[volume.device.type]
+    batch_size, done = max(2, min(pixels // weight[0].numel(), voxels // weight.numel())), 0
     while batch := windows[done : done + batch_size]:
         try:
             predictions = network(torch.stack([volume[window] for window in batch])[:, None])

@@ -12,6 +12,7 @@ from cbct_correction.evaluation.values import NotMeasurable, Value
 from cbct_correction.units import to_density
 
 _SLICES = 12
+_SAMPLING = 16
 _MARGIN = 0.12
 """Around `GAS_LEVEL`. Voxels this close to it could fall on either side by chance, and count as unchanged."""
 _RIM_MM = 10
@@ -44,7 +45,8 @@ class Anatomy:
         erased, invented = self._filled_in(other, field & judged), other._filled_in(self, field & judged)
         gas_shift: Value = NotMeasurable("no gas pocket")
         if ((self._gas | other._gas) & field).any():
-            shifts = [self._distances(erased, _edge(~other._solid)), self._distances(invented, _edge(~self._solid))]
+            sides = ((erased, other), (invented, self))
+            shifts = [self._distances(gas, _edge(~one._solid), only_largest=True) for gas, one in sides]
             gas_shift = float(np.concatenate(shifts).max(initial=0))
         return self.structure_kept(other._hu, field & judged) | {
             "outline_shift_mm": self._outline_shift(other, judged),
@@ -115,7 +117,7 @@ class Anatomy:
             step[:] = high - low > _EDGE_CONTRAST * (high + 0.1)
         return steps
 
-    def _distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    def _distances(self, source: np.ndarray, target: np.ndarray, only_largest: bool = False) -> np.ndarray:
         """From each voxel of `source` to the nearest of `target`, or across the volume if that has none."""
         if not source.any():
             return np.zeros(0)
@@ -123,7 +125,12 @@ class Anatomy:
             np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape)) * self._spacing_mm
             for mask in (source, target)
         )
-        distances = KDTree(targets, balanced_tree=False).query(sources)[0]
+        tree = KDTree(targets, balanced_tree=False, compact_nodes=False)
+        if only_largest and len(targets):  # No voxel's nearest target is farther than a neighbour's nearest.
+            sampled, nearest = tree.query(sources[::_SAMPLING])
+            bounds = np.linalg.norm(sources - targets[nearest].repeat(_SAMPLING, 0)[: len(sources)], axis=1)
+            sources = sources[bounds > sampled.max() - 1e-6]
+        distances = tree.query(sources)[0]
         return np.minimum(distances, np.linalg.norm(source.shape * self._spacing_mm))
 
 

@@ -44,4 +44,15 @@ def _block(inputs: int, width: int) -> nn.Sequential:
         (nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(inplace=True), nn.BatchNorm2d(width))
         for channels in (inputs, width)
     )
-    return nn.Sequential(*first, nn.Dropout(0.1), *second)
+    return nn.Sequential(*first, _Dropout(0.1), *second)
+
+
+class _Dropout(nn.Dropout):
+    """Takes four choices from each random number. On a CPU, torch's own takes a seventh of a training step."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and x.is_cpu):
+            return super().forward(x)
+        numbers = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        kept = numbers[: x.numel()].view(x.movedim(1, -1).shape).movedim(-1, 1) >= round((self.p - 0.5) * 2**16)
+        return x * kept.to(x.dtype).div_(1 - self.p)
