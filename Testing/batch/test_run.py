@@ -1,4 +1,5 @@
 import csv
+import gc
 import os
 import shutil
 import zipfile
@@ -40,6 +41,17 @@ def batch(*options, outdir="out"):
 def statuses(*options, **where):
     code, rows = batch(*options, **where)
     return code, [row["status"] for row in rows]
+
+
+def test_written_slices_do_not_pile_up_in_memory():
+    save(fraction(), Path("in"))
+    gc.collect()
+    gc.disable()  # The command line collects only rarely.
+    try:
+        assert statuses() == (0, ["corrected"])
+        assert not any(type(one).__name__ == "DicomBytesIO" for one in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_a_course_is_mirrored_with_the_model_loaded_once(monkeypatch, capfd):

@@ -1,5 +1,6 @@
 """Corrects the CBCTs that a survey found, one after the other."""
 
+import gc
 import re
 import time
 import zlib
@@ -75,6 +76,7 @@ def run_batch(
                 if ends_the_run(error):
                     raise
                 rows[index] = replace(row, status=Status.FAILED, message=cause_of(error, quote=False))
+            gc.collect()  # pydicom leaves a copy of every slice that it writes in a cycle of references.
     finally:
         write_summary(rows, outdir / SUMMARY_NAME)
     return rows

@@ -22,7 +22,8 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     reports, page = arguments.report is not None, path(arguments.report) if arguments.report else None
     if page:
         check_document(page, ".html", [recipe.model_file])
-    keep_freed_memory()
+    if not planning:
+        keep_freed_memory()
     rows = run_batch(
         arguments.inputs, arguments.outdir, recipe, arguments.scanners, reports, reporter.progress, planning
     )

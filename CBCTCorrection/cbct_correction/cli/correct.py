@@ -27,7 +27,8 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         raise CBCTError(f"{given[0]} needs --planning-ct.")
     if arguments.report:
         check_document(arguments.report, ".html", [*task.inputs, recipe.model_file])
-    keep_freed_memory()
+    if not task.planning:
+        keep_freed_memory()
     done = correct_scan(task, recipe, reporter.progress)
     model, result = recipe.model, done.correction
     if arguments.report:

@@ -83,7 +83,9 @@ def _share_of_scan(measured: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     inner = eroded(np.pad(measured, 1), rim)[1:-1, 1:-1, 1:-1]
     share = np.zeros(measured.shape, np.float32)
     box = bounding_box(inner)
-    share[box] = (2 * ndimage.uniform_filter(inner[box], 2 * blend + 1, np.float32, "constant") - 1).clip(0, 1)
+    ndimage.uniform_filter(inner[box], 2 * blend + 1, share[box], "constant")
+    for plane in share[box]:
+        plane[:] = (2 * plane - 1).clip(0, 1)
     return np.multiply(share, inner, out=share)
 
 
