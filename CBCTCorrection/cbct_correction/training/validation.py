@@ -99,9 +99,8 @@ def _slabs(pairs: Sequence[Stored]) -> list[tuple[Stored, slice]]:
 
 def _score(image: np.ndarray, reference: np.ndarray, mask: np.ndarray) -> Scores:
     # Mirrored, so that SSIM's window fits around every voxel of however thin a stack.
-    image, reference, inside = (np.pad(part, _SSIM_MARGIN, "symmetric") for part in (image, reference, mask))
-    values = agreement(image, reference, inside)["all"]
-    error = (image - reference)[(slice(_SSIM_MARGIN, -_SSIM_MARGIN),) * 3][mask]
+    values = agreement(*(np.pad(part, _SSIM_MARGIN, "symmetric") for part in (image, reference, mask)))["all"]
+    error = image[mask] - reference[mask]
     assert isinstance(values["ssim"], float)
     return {"mae_hu": float(np.abs(error).mean()), "me_hu": float(error.mean()), "ssim": values["ssim"]}
 
