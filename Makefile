@@ -39,4 +39,5 @@ $(BIN)/python:
 
 .venv/test: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[test]"
+	$(BIN)/python -m pip install --quiet --no-deps pylinac
 	touch $@ .venv/runtime

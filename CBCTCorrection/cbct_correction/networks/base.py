@@ -44,7 +44,7 @@ class Network(nn.Module):
 
     def channels_last(self) -> Self:
         """Switches to the memory layout in which convolutions run fastest."""
-        return self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return self.to(memory_format=torch.channels_last)
 
 
 class Redrawing(Network):

@@ -28,7 +28,7 @@ class TransposedConv(nn.ConvTranspose3d):
 def _convolved(layer: Conv | TransposedConv, x: Tensor, in_3d: Callable[[Tensor], Tensor]) -> Tensor:
     def in_plane(slices: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         convolve = functional.conv_transpose2d if layer.transposed else functional.conv2d
-        return convolve(slices, weight, bias, layer.stride[1:], layer.padding[1:]).movedim(1, -1)  # type: ignore[arg-type]
+        return convolve(slices, weight, bias, layer.stride[1:], layer.padding[1:]).movedim(1, -1)
 
     if x.shape[2] == 1:  # torch gets this case wrong in bfloat16
         return in_plane(x[:, :, 0], layer.weight[:, :, 1], layer.bias)[:, None].movedim(-1, 1)

@@ -41,7 +41,7 @@ class Generator(Redrawing):
         self.head = _zeroed(Conv(filters, 1, 3, padding=1))
 
     def channels_last(self) -> Self:
-        return self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        return self.to(memory_format=torch.channels_last_3d)
 
     def draw(self, density: Tensor) -> Tensor:
         if len(density) == 1 and density.is_cpu:  # torch convolves one small volume more slowly than two

@@ -21,7 +21,7 @@ class CycleGanRecipe:
     ) -> None:
         generators, self._judges = _Generators(to_ct, Generator(filters)), _Discriminators(filters)
         self.network = nn.ModuleDict({"generators": generators, "discriminators": self._judges})
-        self.network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.network.to(device, memory_format=torch.channels_last_3d)
         self.optimizers: list[torch.optim.Optimizer] = [
             torch.optim.Adam(part.parameters(), learning_rate, _BETAS) for part in self.network.values()
         ]
