@@ -4,8 +4,9 @@ import pytest
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError, DiskFull
+from cbct_correction.io.outputs import check_output
 from cbct_correction.io.reading import read_volume
-from cbct_correction.io.writing import check_output, write_volume
+from cbct_correction.io.writing import write_volume
 from support.dicom import ct_slices, grid, random_hu, save
 from support.disk import room_for
 
@@ -84,7 +85,7 @@ def test_the_data_file_of_a_detached_input_is_protected(image, tmp_path):
 def test_a_dicom_folder_may_take_a_result_but_not_lose_a_slice(image, tmp_path):
     first = save(ct_slices(random_hu()), tmp_path)[0].rename(tmp_path / "slice.nii")
     write_volume(image, tmp_path / "earlier.nrrd")
-    check_output(tmp_path / "earlier.nrrd", [tmp_path])
+    check_output(tmp_path / "earlier.nrrd", [tmp_path], overwrite=True)
     with pytest.raises(CBCTError, match="overwrite the input"):
         check_output(first, [tmp_path])
 

@@ -11,7 +11,7 @@ from cbct_correction import CBCTError
 from cbct_correction.anatomy.lattice import RAS_TO_LPS
 from cbct_correction.evaluation.curves import histograms
 from cbct_correction.evaluation.table import Measurement
-from cbct_correction.io.writing import check_document
+from cbct_correction.io.outputs import check_document
 from cbct_correction.rois.roi import Roi
 from cbct_correction.rois.template import write_template
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
@@ -89,13 +89,13 @@ class MeasureActions:
 
     def saveTemplate(self, path: Path) -> None:
         """In the CBCT's own coordinates, which is where `loadRois` and the command line put it."""
-        check_document(path, ".json", [])
+        check_document(path, ".json", [], overwrite=True)
         study = self._currentSession().study
         toScan = np.linalg.inv(lpsToWorld(self.settings["CBCT"]))
         write_template([study.with_expected(roi).moved(toScan) for roi in self.rois], path)
 
     def exportCsv(self, path: Path) -> None:
-        check_document(path, ".csv", [])
+        check_document(path, ".csv", [], overwrite=True)
         self.measure().write_csv(path)
 
     def showHistogram(self) -> None:

@@ -8,8 +8,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
-from cbct_correction.correction.extent import mask_beside
 from cbct_correction.io.atomic import check_new_folder, filling
+from cbct_correction.io.formats import mask_beside
 from cbct_correction.options.correction import EquipmentOptions
 from CBCTCorrectionLib.process.job import Job
 from CBCTCorrectionLib.scene.background import offload

@@ -11,7 +11,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
-from cbct_correction.io.writing import check_document, write_volume
+from cbct_correction.io.outputs import check_document
+from cbct_correction.io.writing import write_volume
 from cbct_correction.options.measuring import PATIENT_POSITIONS
 from cbct_correction.provenance import MARK_KEY, Record, fingerprint, mark
 from cbct_correction.rois.template import write_template
@@ -36,7 +37,7 @@ class ReportJob(Job[Path]):
         self._settings, self._path = settings, path.absolute()
 
     def prepare(self, folder: Path) -> list[str]:
-        check_document(self._path, ".html", [])
+        check_document(self._path, ".html", [], overwrite=True)
         settings = self._settings
         pairUp(settings, openDatabase())
         flags = [f"--report={self._path}", *settings.options.as_arguments(), *settings.tolerances.as_arguments()]

@@ -10,7 +10,7 @@ from cbct_correction.cli.reporting import Reporter
 from cbct_correction.correction.guided.planning import PlanningFile
 from cbct_correction.correction.scan_file import Recipe
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.writing import check_document
+from cbct_correction.io.outputs import check_document
 from cbct_correction.models.catalog import find_model
 
 
@@ -21,7 +21,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     planning = PlanningFile(arguments.planning_ct, arguments.extend) if arguments.planning_ct else None
     reports, page = arguments.report is not None, path(arguments.report) if arguments.report else None
     if page:
-        check_document(page, ".html", [recipe.model_file])
+        check_document(page, ".html", [recipe.model_file], arguments.overwrite)
     if not planning:
         keep_freed_memory()
     rows = run_batch(

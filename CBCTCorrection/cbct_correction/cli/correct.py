@@ -6,7 +6,7 @@ from cbct_correction.cli.memory import keep_freed_memory
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.correction.scan_file import Recipe, ScanFile, correct_scan, report_change
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.writing import check_document
+from cbct_correction.io.outputs import check_document
 from cbct_correction.models.catalog import find_model
 from cbct_correction.options import flag
 
@@ -17,6 +17,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     started = time.perf_counter()
     recipe = Recipe(find_model(arguments.model), arguments.options, arguments.equipment, arguments.allow_truncated)
     task = ScanFile(arguments.input, arguments.output, arguments.series, arguments.source, arguments.patient_only)
+    task = replace(task, overwrite=arguments.overwrite)
     if arguments.planning_ct:
         from cbct_correction.correction.guided.planning import PlanningFile
 
@@ -26,7 +27,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     elif given := [flag(name) for name in _GUIDING if getattr(arguments, name)]:
         raise CBCTError(f"{given[0]} needs --planning-ct.")
     if arguments.report:
-        check_document(arguments.report, ".html", [*task.inputs, recipe.model_file])
+        check_document(arguments.report, ".html", [*task.inputs, recipe.model_file], arguments.overwrite)
     if not task.planning:
         keep_freed_memory()
     done = correct_scan(task, recipe, reporter.progress)

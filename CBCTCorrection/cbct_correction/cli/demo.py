@@ -6,7 +6,8 @@ import SimpleITK as sitk
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.correction.workflow import run_correction
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.writing import check_output, write_volume
+from cbct_correction.io.outputs import check_output, starts_with
+from cbct_correction.io.writing import write_volume
 from cbct_correction.models.model import load_model
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import part_of
@@ -18,11 +19,13 @@ _MARK = "cbct_correction_demo"
 def run(arguments: Namespace, reporter: Reporter) -> None:
     paths = {name: arguments.outdir / f"{name}.nrrd" for name in ("cbct", "ct", "corrected")}
     picture = arguments.outdir / "demo.png"
-    for path in paths.values():
-        check_output(path, [])
+    for path in (*paths.values(), picture):
         # Real pairs have these very names.
-        if path.exists() and not _is_ours(path):
+        if path.exists() and not (
+            arguments.overwrite or starts_with(paths["corrected"] if path == picture else path, _MARK.encode())
+        ):
             raise CBCTError(f"The demo would overwrite '{path}', which it did not write. Choose another folder.")
+    check_output(paths["cbct"], [], overwrite=True)
 
     reporter.progress(0, "Simulating a scan")
     cbct, ct = sample_pair()
@@ -51,8 +54,3 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
 def _write(image: sitk.Image, path: Path) -> None:
     image.SetMetaData(_MARK, "generated phantom")
     write_volume(image, path)
-
-
-def _is_ours(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _MARK.encode() in file.read(4096)

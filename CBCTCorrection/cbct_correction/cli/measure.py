@@ -9,9 +9,9 @@ from cbct_correction.evaluation.depth_result import DEPTH
 from cbct_correction.evaluation.study import NotAligned
 from cbct_correction.evaluation.table import Measurement, footnoted
 from cbct_correction.evaluation.workflow import run_measurement
+from cbct_correction.io.outputs import check_document
 from cbct_correction.io.reading import Volume, read_volume
 from cbct_correction.io.transforms import find_registration, read_transform
-from cbct_correction.io.writing import check_document
 from cbct_correction.progress import part_of
 from cbct_correction.provenance import model_of
 from cbct_correction.rois.reading import Frames, roi_file
@@ -69,7 +69,7 @@ def _check_outputs(arguments: Namespace) -> None:
     inputs = [roi_file(source) for source in sources if source]
     for output, suffix in ((arguments.report, ".html"), (arguments.csv, ".csv"), (arguments.save_template, ".json")):
         if output:
-            check_document(output, suffix, inputs)
+            check_document(output, suffix, inputs, arguments.overwrite)
     if not arguments.reference and (arguments.register or arguments.transform):
         raise CBCTError("--register and --transform move the reference, so they need --reference.")
 

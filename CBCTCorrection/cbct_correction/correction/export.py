@@ -10,7 +10,7 @@ import SimpleITK as sitk
 
 from cbct_correction.anatomy.lattice import Scan
 from cbct_correction.anatomy.orientation import axial, oriented_like
-from cbct_correction.correction.extent import Extension, mask_beside
+from cbct_correction.correction.extent import Extension
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import filling
 from cbct_correction.io.dicom.attributes import is_ours
@@ -19,7 +19,7 @@ from cbct_correction.io.dicom.ct_series import series_header, write_slices
 from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
 from cbct_correction.io.dicom.mask_structure import write_mask
 from cbct_correction.io.dicom.slices import DicomSlice
-from cbct_correction.io.formats import image_extension
+from cbct_correction.io.formats import image_extension, mask_beside
 from cbct_correction.io.image_files import read_image_file
 from cbct_correction.io.quiet import quietly
 from cbct_correction.io.reading import Volume

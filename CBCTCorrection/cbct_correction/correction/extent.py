@@ -1,11 +1,9 @@
 """What an extended volume records of its enlarged grid, and where its mask of borrowed voxels is kept."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.formats import image_extension
 
 
 @dataclass(frozen=True)
@@ -23,8 +21,3 @@ class Extension:
 
     def __str__(self) -> str:
         return "_".join(map(str, (*self.start, self.mask_checksum)))
-
-
-def mask_beside(volume: Path) -> Path:
-    stem_length = len(volume.name) - len(image_extension(volume) or "")
-    return volume.with_name(f"{volume.name[:stem_length]}-borrowed{volume.name[stem_length:]}")

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import SimpleITK as sitk
 
 from cbct_correction.correction.axial import AxialScan
-from cbct_correction.correction.extent import mask_beside
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_new_folder
-from cbct_correction.io.formats import image_extension
+from cbct_correction.io.formats import image_extension, mask_beside
+from cbct_correction.io.outputs import check_output
 from cbct_correction.io.reading import read_volume
-from cbct_correction.io.writing import check_output, write_volume
+from cbct_correction.io.writing import write_volume
 from cbct_correction.options.correction import CorrectionOptions, EquipmentOptions
 from cbct_correction.progress import Progress, part_of
 from cbct_correction.provenance import Record, is_corrected, model_of
@@ -54,6 +54,7 @@ class ScanFile:
     files: "tuple[DicomFile, ...]" = field(default=(), repr=False)
     """The DICOM files to consider, where `input` has been searched already."""
     planning: "PlanningFile | None" = None
+    overwrite: bool = False
 
     @property
     def inputs(self) -> list[Path]:
@@ -84,8 +85,7 @@ def correct_scan(task: ScanFile, recipe: Recipe, progress: Progress) -> Correcte
     if as_dicom:
         check_new_folder(task.output)
     else:
-        for output in filter(None, (task.output, task.mask)):
-            check_output(output, [*task.inputs, recipe.model_file])
+        check_output(task.output, [*task.inputs, recipe.model_file], task.overwrite, with_mask=bool(task.mask))
     progress(0, "Reading the scan")
     volume = read_volume(task.input, task.series, task.files)
     if is_corrected(volume.image):
@@ -115,8 +115,7 @@ def correct_scan(task: ScanFile, recipe: Recipe, progress: Progress) -> Correcte
         correction = run_correction(prepared.result(), model, recipe.options, part_of(progress, 0.5, 0.9))
     progress(0.9, "Writing the result")
     if not as_dicom:
-        beside = {task.mask.name: correction.borrowed} if task.mask and correction.borrowed else {}
-        write_volume(correction.image, task.output, beside)
+        write_volume(correction.image, task.output, correction.borrowed)
         return CorrectedScan(volume.image, correction, "")
     if task.source:
         export.check_pairing(correction.image, source)

@@ -19,7 +19,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path with the name of `path`, and move it there if the block succeeds.
 
     Files written beside the temporary path, such as the data of a detached header, move with it. Missing parent
-    folders are created. After a failure nothing is left, and an earlier file at `path` is untouched.
+    folders are created. After a failure nothing is left, and an earlier file at `path` is untouched. A file
+    that is replaced keeps its permissions.
     """
     path = Path(path).expanduser()
     new_folders: list[Path] = []
@@ -39,7 +40,9 @@ def replacing(path: Path) -> Iterator[Path]:
                 with file.open("r+b") as stream:
                     os.fsync(stream.fileno())  # Network drives report a full disk only now.
             for file in files:
-                file.replace(path.with_name(file.name))
+                if (target := path.with_name(file.name)).is_file():
+                    _inherit_access(target, file)
+                file.replace(target)
     except OSError as error:
         for link in (error, error.__cause__):  # pydicom raises it anew, without its number
             if isinstance(link, OSError) and link.errno in _NO_ROOM:
@@ -60,7 +63,7 @@ def filling(folder: Path) -> Iterator[Path]:
     with replacing(target) as draft:
         draft.mkdir()
         if target.exists():
-            shutil.copymode(target, draft)  # It may have been made private on purpose.
+            _inherit_access(target, draft)
         yield draft
         with suppress(FileNotFoundError):
             target.rmdir()  # Fails if files have arrived meanwhile. Windows renames onto no folder at all.
@@ -82,3 +85,11 @@ def check_new_folder(folder: Path) -> None:
 def check_writable_beside(path: Path) -> None:
     """Raises `OSError`. Only trying tells the truth on read-only mounts and network drives."""
     TemporaryFile(dir=next(filter(os.path.lexists, path.absolute().parents), path.parent)).close()
+
+
+def _inherit_access(old: Path, new: Path) -> None:
+    """The old one may have been made private, or shared with a group, on purpose."""
+    with suppress(OSError, AttributeError):  # Only root may give a file away, and Windows has no chown.
+        os.chown(new, -1, old.stat().st_gid)
+        os.chown(new, old.stat().st_uid, -1)
+    shutil.copymode(old, new)

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from cbct_correction.errors import CBCTError
+
 IMAGE_IO = {
     ".nrrd": "NrrdImageIO",
     ".nhdr": "NrrdImageIO",
@@ -11,6 +13,8 @@ IMAGE_IO = {
     ".mha": "MetaImageIO",
     ".mhd": "MetaImageIO",
 }
+DETACHED = (".nhdr", ".mhd")
+"""Headers whose voxels lie in a file of their own."""
 EXTENSIONS = ", ".join(IMAGE_IO)
 _MAX_HEADER_BYTES = 1 << 22
 
@@ -42,3 +46,19 @@ def detached_data(path: Path) -> Path | None:
     name = fields.get("datafile") or fields.get("elementdatafile", "LOCAL")
     one_file_per_slice = re.match(r"LIST\b|.*%\d*d", name)
     return None if name.upper() == "LOCAL" or one_file_per_slice else path.parent / name
+
+
+def output_extension(output: Path) -> str:
+    """The image extension of `output`. Raises `CBCTError` if no image can be written under that name."""
+    extension = image_extension(output)
+    if not extension:
+        raise CBCTError(f"Cannot write '{output}': the name must end in an image extension ({EXTENSIONS}).")
+    if extension in DETACHED and "%" in output.name:
+        raise CBCTError(f"Cannot write '{output}': in a {extension} header, a % in the name means a list of files.")
+    return extension
+
+
+def mask_beside(volume: Path) -> Path:
+    """Where an extended volume keeps its mask of borrowed voxels."""
+    stem_length = len(volume.name) - len(image_extension(volume) or "")
+    return volume.with_name(f"{volume.name[:stem_length]}-borrowed{volume.name[stem_length:]}")

@@ -21,5 +21,9 @@ def add_options(parser: argparse.ArgumentParser, kind: type[Options], name: str 
         )
 
 
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="Replace files that this program did not write.")
+
+
 def path(text: str) -> Path:
     return Path(text).expanduser()

@@ -2,7 +2,7 @@
 
 import argparse
 
-from cbct_correction.cli.parsers import add_options, path
+from cbct_correction.cli.parsers import add_options, add_overwrite, path
 from cbct_correction.cli.parsers.correct import add_correcting, add_guiding, add_writing
 from cbct_correction.options.correction import BatchOptions
 
@@ -24,6 +24,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add_guiding(parser, "FOLDER", "Where the planning CTs are, to guide the corrections. It may be INPUTS.")
     add_options(parser, BatchOptions, "scanners")
     add_correcting(parser)
+    add_overwrite(parser)
     add_writing(parser)
 
 

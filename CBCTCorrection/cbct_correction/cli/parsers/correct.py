@@ -2,7 +2,7 @@
 
 import argparse
 
-from cbct_correction.cli.parsers import add_options, path
+from cbct_correction.cli.parsers import add_options, add_overwrite, path
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.correction import CorrectionOptions, EquipmentOptions
 
@@ -20,6 +20,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--same-patient", action="store_true", help="Accept a planning CT with another patient ID.")
     add_correcting(parser)
+    add_overwrite(parser)
     add_source(parser, required=False)
     add_writing(parser)
 

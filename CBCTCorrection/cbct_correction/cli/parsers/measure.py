@@ -2,7 +2,7 @@
 
 import argparse
 
-from cbct_correction.cli.parsers import add_options, path
+from cbct_correction.cli.parsers import add_options, add_overwrite, path
 from cbct_correction.options.measuring import MeasureOptions, Tolerances
 
 SUMMARY = "Measure image quality, with or without a planning CT."
@@ -44,5 +44,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--name", action="append", help="What to call an IMAGE; once for each. (default: its file's name)")
     add("--series", help="Which DICOM series to read, where the first IMAGE holds several.")
     add("--reference-series", help="The same for the reference.")
+    add_overwrite(parser)
     add_options(parser, MeasureOptions)
     add_options(parser, Tolerances, "tolerances")
