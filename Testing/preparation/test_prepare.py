@@ -224,3 +224,11 @@ def test_a_note_on_a_file_that_is_no_scan_names_only_its_row(prepared):
     write(prepared[0] / "Roe/monday.nrrd", cbct())
     (note,) = prepare(*prepared).notes
     assert note.startswith("Row 4: Found no CBCT")
+
+
+def test_an_existing_private_folder_is_closed_to_others(tmp_path):
+    write(tmp_path / "studies/Doe/cbct.nrrd", cbct())
+    (private := tmp_path / "keys").mkdir()
+    private.chmod(0o755)
+    table = prepare(tmp_path / "studies", tmp_path / "pairs", private=private).table
+    assert [path.stat().st_mode & 0o077 for path in (private, table, private / "secret")] == [0, 0, 0]

@@ -41,6 +41,7 @@ class PrivateFolder:
         if not (secret := folder / "secret").exists():
             with replacing(secret) as draft:
                 draft.write_text(secrets.token_hex(32), "ascii")
+        secret.chmod(0o600)
         self._secret = secret.read_bytes().strip()
 
     def patient_key(self, patient: str) -> str:
@@ -49,6 +50,7 @@ class PrivateFolder:
 
     def write_table(self, rows: Sequence[Row]) -> None:
         write_csv([_COLUMNS, *(row.cells() for row in rows)], self.table)
+        self.table.chmod(0o600)
 
 
 @contextmanager
@@ -57,6 +59,7 @@ def private_folder(folder: Path) -> Iterator[PrivateFolder]:
     lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)  # It may have been there before.
         lock.acquire(timeout=0)
     except Timeout as error:
         raise CBCTError("Another process is preparing these pairs.") from error
