@@ -1,0 +1,1 @@
+"""The planned dose recalculated on each day's anatomy, and its trend over a course."""

@@ -1,0 +1,54 @@
+"""Treatment plans, as the data sets that planning systems export."""
+
+import numpy as np
+
+from cbct_correction.anatomy.lattice import Lattice, affine
+from cbct_correction.dose.rtplan import read_plan
+from cbct_correction.io.dicom.attributes import dataset
+
+
+def positions(**devices):
+    return [
+        dataset(RTBeamLimitingDeviceType=kind, LeafJawPositions=np.ravel(values).tolist())
+        for kind, values in devices.items()
+    ]
+
+
+def beam_item(x=(-50, 50), y=(-50, 50), leaves=None, later=({},), first=None, **attributes):
+    """`leaves` gives each layer's boundaries and first positions. `later` holds what each control point changes."""
+    leaves = leaves or {}
+    jaws = {kind: pair for kind, pair in (("ASYMX", x), ("ASYMY", y)) if pair}
+    devices = [dataset(RTBeamLimitingDeviceType=kind, NumberOfLeafJawPairs=1) for kind in jaws]
+    devices += [
+        dataset(RTBeamLimitingDeviceType=kind, NumberOfLeafJawPairs=len(edges) - 1, LeafPositionBoundaries=list(edges))
+        for kind, (edges, _) in leaves.items()
+    ]
+    start = {
+        "NominalBeamEnergy": 6,
+        "GantryAngle": 0,
+        "IsocenterPosition": [0, 0, 0],
+        "BeamLimitingDevicePositionSequence": positions(**jaws, **{kind: at for kind, (_, at) in leaves.items()}),
+    }
+    changes = [start | (first or {}), *later]
+    points = [dataset(**{"CumulativeMetersetWeight": n, **change}) for n, change in enumerate(changes)]
+    described = {"RadiationType": "PHOTON", "NumberOfControlPoints": len(points)} | attributes
+    return dataset(BeamLimitingDeviceSequence=devices, ControlPointSequence=points, **described)
+
+
+def plan_of(*items, position="HFS", fractions=1, **use):
+    for number, item in enumerate(items, 1):
+        item.BeamNumber = number
+    uses = [dataset(**{"ReferencedBeamNumber": item.BeamNumber, "BeamMeterset": 100} | use) for item in items]
+    return dataset(
+        BeamSequence=list(items),
+        FractionGroupSequence=[dataset(NumberOfFractionsPlanned=fractions, ReferencedBeamSequence=uses)],
+        PatientSetupSequence=[dataset(PatientSetupNumber=1, PatientPosition=position)],
+    )
+
+
+def beam(position="HFS", **settings):
+    return read_plan(plan_of(beam_item(**settings), position=position)).beams[0]
+
+
+def centred_lattice(shape, step_mm, centre_mm=(0, 0, 0)):
+    return Lattice(shape, affine(np.eye(3) * step_mm, centre_mm - (np.array(shape[::-1]) - 1) / 2 * step_mm))
