@@ -1,6 +1,8 @@
 """Slicer's build ships only the files that CMake lists, and describes the extension from CMake's variables."""
 
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -23,24 +25,21 @@ def cmake_variables(folder: Path) -> dict[str, str]:
     return {name: value.strip().strip('"') for name, value in re.findall(r"^set\((\w+)\s(.*?)\)$", text, re.M | re.S)}
 
 
-@pytest.mark.parametrize(
-    ("variable", "is_script"), [("MODULE_PYTHON_SCRIPTS", True), ("MODULE_PYTHON_RESOURCES", False)]
-)
-def test_cmake_lists_every_shipped_file_once(variable: str, is_script: bool) -> None:
-    listed = cmake_variables(MODULE)[variable].split()
-    expected = {name for name in shipped_files() if name.endswith(".py") == is_script}
-    problems = {
-        "add to": expected - set(listed),
-        "remove from": set(listed) - expected,
-        "list only once in": {name for name in listed if listed.count(name) > 1},
-    }
-    advice = [
-        f"In CBCTCorrection/CMakeLists.txt, {action} {variable}:" + "".join(f"\n  {name}" for name in sorted(names))
-        for action, names in problems.items()
-        if names
-    ]
-    if advice:
-        pytest.fail("\n".join(advice), pytrace=False)
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
+def test_cmake_hands_slicer_every_shipped_file(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.16)
+        project(Listing NONE)
+        function(slicerMacroBuildScriptedModule)
+          file(WRITE "{tmp_path.as_posix()}/arguments" "${{ARGN}}")
+        endfunction()
+        add_subdirectory("{MODULE.as_posix()}" module)"""
+    )
+    subprocess.run(["cmake", "-S", tmp_path, "-B", tmp_path / "build"], check=True, capture_output=True)
+    listed = re.search("SCRIPTS;(.*);RESOURCES;(.*);WITH", (tmp_path / "arguments").read_text())
+    scripts, resources = (set(names.split(";")) for names in listed.groups())
+    assert scripts == {name for name in shipped_files() if name.endswith(".py")}
+    assert resources == shipped_files() - scripts
 
 
 def test_the_description_file_agrees_with_cmake() -> None:

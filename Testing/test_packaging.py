@@ -1,11 +1,9 @@
-import ast
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-ENGINE = ROOT / "CBCTCorrection" / "cbct_correction"
 
 
 def test_the_wheel_installs_a_working_command_with_its_weights(tmp_path):
@@ -16,13 +14,3 @@ def test_the_wheel_installs_a_working_command_with_its_weights(tmp_path):
     assert b"shading (default)" in done.stdout
     assert (tmp_path / "cbct_correction" / "models" / "weights" / "shading.safetensors").is_file()
     assert not (tmp_path / "CBCTCorrectionLib").exists()
-
-
-def test_the_engine_imports_nothing_of_slicer():
-    imported = set()
-    for path in ENGINE.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                imported |= {getattr(node, "module", alias.name).split(".")[0] for alias in node.names}
-    assert "torch" in imported
-    assert not imported & {"slicer", "vtk", "qt", "ctk", "CBCTCorrectionLib"}

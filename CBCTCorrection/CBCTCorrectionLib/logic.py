@@ -6,12 +6,12 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from cbct_correction import CBCTError, CorrectionOptions, TrainOptions
+from cbct_correction.datasets.prepare.result import Preparation
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.correction import BatchOptions, EquipmentOptions
-from cbct_correction.preparation.result import Preparation
 from cbct_correction.progress import Progress, silent
-from cbct_correction.training.result import TrainingResult
+from cbct_correction.training.run.result import TrainingResult
 from CBCTCorrectionLib.process.commands import CorrectionJob, Guidance, Sample, SampleJob
 from CBCTCorrectionLib.process.export import ExportJob
 from CBCTCorrectionLib.process.prepare import PrepareJob

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cbct_correction.errors import CBCTError, CBCTWarning
+from cbct_correction.io.record import Record
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.options.crossval import CrossvalOptions
 from cbct_correction.options.measuring import MeasureOptions, Tolerances
@@ -11,19 +12,18 @@ from cbct_correction.options.simulation import SimulateOptions
 from cbct_correction.options.training import TrainOptions
 
 if TYPE_CHECKING:
-    from cbct_correction.correction.guided.workflow import extend
-    from cbct_correction.correction.workflow import correct
-    from cbct_correction.crossval.workflow import cross_validate
-    from cbct_correction.evaluation.density_table import DensityTable
-    from cbct_correction.evaluation.depth import water_equivalent_depths
-    from cbct_correction.evaluation.values import NotMeasurable
-    from cbct_correction.evaluation.workflow import measure
+    from cbct_correction.correction.correcting import correct, extend
+    from cbct_correction.datasets.prepare.preparing import prepare
+    from cbct_correction.evaluation.depth.density_table import DensityTable
+    from cbct_correction.evaluation.depth.rays import water_equivalent_depths
+    from cbct_correction.evaluation.measuring import measure
+    from cbct_correction.evaluation.metrics.values import NotMeasurable
+    from cbct_correction.evaluation.rois.roi import Roi
     from cbct_correction.io.reading import read_volume
     from cbct_correction.models.model import load_model
-    from cbct_correction.preparation.workflow import prepare
-    from cbct_correction.rois.roi import Roi
-    from cbct_correction.simulation.cone_beam.workflow import simulate
-    from cbct_correction.training.workflow import train
+    from cbct_correction.simulation.rtk.simulating import simulate
+    from cbct_correction.training.crossval.cross_validation import cross_validate
+    from cbct_correction.training.paired_training import train
 
 __version__ = "0.2.0"
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "DensityTable",
     "MeasureOptions",
     "NotMeasurable",
+    "Record",
     "Roi",
     "SimulateOptions",
     "Tolerances",
@@ -52,19 +53,19 @@ __all__ = [
 
 # Imported on first use, so that the Slicer module and --help open without loading torch.
 _HOMES = {
-    "DensityTable": "evaluation.density_table",
-    "water_equivalent_depths": "evaluation.depth",
-    "extend": "correction.guided.workflow",
-    "prepare": "preparation.workflow",
-    "simulate": "simulation.cone_beam.workflow",
-    "cross_validate": "crossval.workflow",
-    "correct": "correction.workflow",
+    "DensityTable": "evaluation.depth.density_table",
+    "water_equivalent_depths": "evaluation.depth.rays",
+    "extend": "correction.correcting",
+    "prepare": "datasets.prepare.preparing",
+    "simulate": "simulation.rtk.simulating",
+    "cross_validate": "training.crossval.cross_validation",
+    "correct": "correction.correcting",
     "load_model": "models.model",
     "read_volume": "io.reading",
-    "measure": "evaluation.workflow",
-    "NotMeasurable": "evaluation.values",
-    "Roi": "rois.roi",
-    "train": "training.workflow",
+    "measure": "evaluation.measuring",
+    "NotMeasurable": "evaluation.metrics.values",
+    "Roi": "evaluation.rois.roi",
+    "train": "training.paired_training",
 }
 
 

@@ -16,7 +16,7 @@ from scipy import ndimage
 from benchmarks.cases import body_of, corrected, simulated_pair
 from benchmarks.peers import n4
 from cbct_correction import load_model, read_volume
-from cbct_correction.io.manifest import list_subjects
+from cbct_correction.datasets.manifest import list_subjects
 from cbct_correction.models.catalog import find_model
 from cbct_correction.models.model import save_model
 from support.scans import like, voxels

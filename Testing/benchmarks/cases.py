@@ -5,12 +5,12 @@ import torch
 from scipy import ndimage
 
 from cbct_correction import CorrectionOptions
-from cbct_correction.correction.workflow import run_correction
-from cbct_correction.simulation.field import Field
-from cbct_correction.simulation.grid import Grid, centred_axis
-from cbct_correction.simulation.phantoms import torso
-from cbct_correction.simulation.scan import as_image, simulate_scan
-from cbct_correction.units import to_density
+from cbct_correction.correction.pipeline import run_correction
+from cbct_correction.image.units import to_density
+from cbct_correction.simulation.physics.field import Field
+from cbct_correction.simulation.physics.grid import Grid, centred_axis
+from cbct_correction.simulation.physics.phantoms import torso
+from cbct_correction.simulation.physics.scan import as_image, simulate_scan
 from support.scans import voxels
 
 SIZES = [(256, 64), (512, 93), (1024, 233)]

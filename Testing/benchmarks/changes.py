@@ -8,12 +8,12 @@ import torch
 from scipy import ndimage
 
 from benchmarks.cases import body_of
-from cbct_correction.anatomy.lattice import Lattice
-from cbct_correction.simulation.additions import add_gas
-from cbct_correction.simulation.field import Field
-from cbct_correction.simulation.grid import Grid, centred_axis
-from cbct_correction.simulation.scan import as_image, simulate_scan
-from cbct_correction.units import to_density
+from cbct_correction.image.grid import VoxelGrid
+from cbct_correction.image.units import to_density
+from cbct_correction.simulation.physics.additions import add_gas
+from cbct_correction.simulation.physics.field import Field
+from cbct_correction.simulation.physics.grid import Grid, centred_axis
+from cbct_correction.simulation.physics.scan import as_image, simulate_scan
 from support.bodies import rigid
 from support.scans import voxels
 
@@ -72,7 +72,7 @@ def treatment_day(ct, rng, diameter_mm, weight_loss_mm=10.0, error_range_hu=(100
     planned = as_image(torch.from_numpy(whole), grid)
     planned.SetOrigin(np.subtract(planned.GetOrigin(), (0, 0, start * spacing[0])))
     setup = rigid(rng.uniform(-3, 3, 3), rng.uniform(-10, 10, 3))
-    planned = Lattice.of(planned).moved(setup).image(sitk.GetArrayFromImage(planned))
+    planned = VoxelGrid.of(planned).moved(setup).image(sitk.GetArrayFromImage(planned))
     return Day(as_image(scan, grid), planned, as_image(today, grid), in_view, new_gas, old_gas, lesion.numpy() > 0.5)
 
 

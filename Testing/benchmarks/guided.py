@@ -18,13 +18,13 @@ from benchmarks.accuracy import real, rounded, scorer
 from benchmarks.cases import body_of, corrected
 from benchmarks.changes import LESION_CONTRAST, treatment_day
 from cbct_correction import CBCTError, CorrectionOptions, load_model, read_volume
-from cbct_correction.anatomy.filters import dilated, eroded
-from cbct_correction.anatomy.lattice import Lattice, bounding_box
-from cbct_correction.anatomy.masks import body_mask
-from cbct_correction.correction.guided.planning import Guide
-from cbct_correction.correction.guided.workflow import run_guided
-from cbct_correction.evaluation.depth import water_equivalent_depths
-from cbct_correction.io.manifest import list_subjects
+from cbct_correction.correction.pipeline import run_correction
+from cbct_correction.correction.state import Guide
+from cbct_correction.datasets.manifest import list_subjects
+from cbct_correction.evaluation.depth.rays import water_equivalent_depths
+from cbct_correction.image.filters import dilated, eroded
+from cbct_correction.image.grid import VoxelGrid, bounding_box
+from cbct_correction.image.masks import body_mask
 from support.bodies import rigid
 from support.scans import voxels
 from support.shared_data import shared_data
@@ -34,7 +34,7 @@ NARROW_FOR_A_NECK_MM = 160
 
 
 def guided(cbct, ct, model, extend=False):
-    return run_guided(cbct, Guide(ct, extend=extend), model, CorrectionOptions(device="cpu")).image
+    return run_correction(cbct, model, CorrectionOptions(device="cpu"), guide=Guide(ct, extend=extend)).image
 
 
 def subjects(split):
@@ -118,7 +118,7 @@ def extended(model, arguments):
 def real_abdomen(model, _):
     """Circular: it is scored against the CT that guided it."""
     cbct, ct = real("abdomen-cbct").image, real("abdomen-ct").image
-    displaced = Lattice.of(ct).moved(rigid(shift_mm=np.array([2, -1, 2]) * 5)).image(sitk.GetArrayFromImage(ct))
+    displaced = VoxelGrid.of(ct).moved(rigid(shift_mm=np.array([2, -1, 2]) * 5)).image(sitk.GetArrayFromImage(ct))
     return {"guided": scorer()(cbct, guided(cbct, displaced, model), ct)}
 
 
@@ -126,7 +126,7 @@ def cost(_, arguments):
     """The real abdomen's field on 512x512x93 voxels of 0.5 x 0.5 x 2 mm, with its CT of 512x512x134."""
     cbct, table = real("abdomen-cbct").image, {}
     box = bounding_box(voxels(cbct) > -990)
-    centre = Lattice.of(cbct).positions(np.array([(part.start + part.stop - 1) / 2 for part in box]))
+    centre = VoxelGrid.of(cbct).positions(np.array([(part.start + part.stop - 1) / 2 for part in box]))
     spacing_mm, size = np.array([0.51, 0.51, 2]), np.array([512, 512, 93])
     place = (centre - spacing_mm * (size - 1) / 2).tolist(), spacing_mm.tolist(), np.eye(3).ravel().tolist()
     scan = sitk.Resample(cbct, size.tolist(), sitk.Transform(), sitk.sitkLinear, *place, -1000, sitk.sitkInt16)

@@ -8,9 +8,9 @@ import SimpleITK as sitk
 
 from benchmarks.cases import scan, truth
 from cbct_correction import measure
-from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.evaluation.agreement import agreement
+from cbct_correction.evaluation.metrics.agreement import agreement
 from cbct_correction.evaluation.study import Study
+from cbct_correction.image.scan import Scan
 from support.oracle import scikit_agreement
 
 SIZE, SLICES, REPEATS = 512, 100, 3
@@ -19,7 +19,7 @@ SIZE, SLICES, REPEATS = 512, 100, 3
 def main():
     cbct, ct = scan(SIZE, SLICES), truth(SIZE, SLICES)
     study = Study({"cbct": Scan.of(cbct)}, Scan.of(ct))
-    body = sitk.GetArrayFromImage(sitk.Resample(study.lattice.image(study.mask.view(np.uint8)), cbct)) > 0
+    body = sitk.GetArrayFromImage(sitk.Resample(study.grid.image(study.mask.view(np.uint8)), cbct)) > 0
     image, reference = study.scans[0].hu, study.reference.hu
     whole = np.ones_like(body)
     calls = {

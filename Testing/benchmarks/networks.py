@@ -14,14 +14,14 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.cases import scan, truth
 from benchmarks.timing import timed
 from cbct_correction import CorrectionOptions, TrainOptions, load_model
-from cbct_correction.correction import workflow
-from cbct_correction.correction.full_resolution import shrink
-from cbct_correction.correction.tiler import predict_tiled
-from cbct_correction.networks.streamlining import streamlined
-from cbct_correction.resampling import CoarseGrid
-from cbct_correction.training.compound_loss import Images, discriminator_loss, generator_losses
-from cbct_correction.training.plan import make_plan
-from cbct_correction.training.recipes import make_recipe
+from cbct_correction.correction import pipeline
+from cbct_correction.image.coarse_grid import CoarseGrid
+from cbct_correction.models.inference.full_resolution import shrink
+from cbct_correction.models.inference.tiler import predict_tiled
+from cbct_correction.models.networks.streamlining import streamlined
+from cbct_correction.training.recipes.choice import make_recipe
+from cbct_correction.training.recipes.compound_loss import Images, discriminator_loss, generator_losses
+from cbct_correction.training.run.plan import make_plan
 from support.scans import voxels
 
 SIZE = (512, 93)
@@ -84,7 +84,7 @@ def beside_harms(image, reference, spacing_mm):
 
     for tiling in ("standard", "harms"):
         marks.clear()
-        result = workflow.run_correction(image, model, CorrectionOptions(device="cpu", tiling=tiling), progress)
+        result = pipeline.run_correction(image, model, CorrectionOptions(device="cpu", tiling=tiling), progress)
         results.append((marks[-1] - marks[0], np.abs(voxels(result.image) - reference)[body].mean()))
     (own, own_hu), (harms, harms_hu) = results
     errors = "" if spacing_mm else f", MAE {own_hu:.1f} and {harms_hu:.1f} HU"

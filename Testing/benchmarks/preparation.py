@@ -13,17 +13,18 @@ import torch
 from scipy import ndimage
 
 from cbct_correction import read_volume
-from cbct_correction.anatomy.lattice import Lattice, Scan, transformed
-from cbct_correction.anatomy.registration import register_rigid
-from cbct_correction.io.cases import Case
-from cbct_correction.io.manifest import list_subjects
-from cbct_correction.preparation.checks import turn_degrees
-from cbct_correction.preparation.workflow import prepare
-from cbct_correction.simulation.field import Field
-from cbct_correction.simulation.grid import Grid, centred_axis
-from cbct_correction.simulation.scan import as_image, simulate_scan
-from cbct_correction.training.pair import read_pair
-from cbct_correction.units import to_density
+from cbct_correction.datasets.cases import Case
+from cbct_correction.datasets.manifest import list_subjects
+from cbct_correction.datasets.prepare.checks import turn_degrees
+from cbct_correction.datasets.prepare.preparing import prepare
+from cbct_correction.image.grid import VoxelGrid, transformed
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import to_density
+from cbct_correction.registration.rigid import register_rigid
+from cbct_correction.simulation.physics.field import Field
+from cbct_correction.simulation.physics.grid import Grid, centred_axis
+from cbct_correction.simulation.physics.scan import as_image, simulate_scan
+from cbct_correction.training.data.pair import read_pair
 from support.bodies import rigid
 from support.shared_data import shared_data
 
@@ -32,7 +33,7 @@ GRID = Grid.centred(centred_axis(56, 2.5), 256, 2.0)
 
 
 def middle(scan):
-    return scan.lattice.positions(4 * np.array(ndimage.center_of_mass(scan.hu[::4, ::4, ::4] > -500)))
+    return scan.grid.positions(4 * np.array(ndimage.center_of_mass(scan.hu[::4, ::4, ::4] > -500)))
 
 
 def random_motion(rng, centre):
@@ -42,7 +43,7 @@ def random_motion(rng, centre):
 
 def displaced(ct, motion):
     """Onto its own voxels, so that no header gives the motion away."""
-    return Scan(np.nan_to_num(ct.moved(motion).on(ct.lattice), nan=-1000), ct.lattice)
+    return Scan(np.nan_to_num(ct.moved(motion).on(ct.grid), nan=-1000), ct.grid)
 
 
 def error(left, centre):
@@ -54,7 +55,7 @@ def prepared(cbct, ct):
     with tempfile.TemporaryDirectory() as folder:
         (studies := Path(folder, "studies")).mkdir()
         for name, scan in (("cbct", cbct), ("ct", ct)):
-            sitk.WriteImage(scan.lattice.image(scan.hu.round().astype(np.int16)), studies / f"{name}.nrrd")
+            sitk.WriteImage(scan.grid.image(scan.hu.round().astype(np.int16)), studies / f"{name}.nrrd")
         done = prepare(studies, Path(folder, "pairs"))
         if done.failed:
             print(*done.failed)
@@ -65,13 +66,13 @@ def prepared(cbct, ct):
 
 def simulated(scans):
     rng, errors = np.random.default_rng(0), defaultdict(list)
-    lattice = Lattice.of(as_image(torch.zeros(GRID.shape), GRID))
+    grid = VoxelGrid.of(as_image(torch.zeros(GRID.shape), GRID))
     for subject in list_subjects(shared_data("ct"), "test"):
         ct = Scan.of(read_volume(subject.path).image)
         ct = ct.moved(rigid(shift_mm=-middle(ct)))
         for number in range(scans):
             motion = random_motion(rng, np.zeros(3))
-            density = torch.from_numpy(to_density(np.nan_to_num(ct.moved(motion).on(lattice), nan=-1000)).clip(min=0))
+            density = torch.from_numpy(to_density(np.nan_to_num(ct.moved(motion).on(grid), nan=-1000)).clip(min=0))
             field = Field.random(rng, (208, 260)[number % 2])
             found = prepared(Scan.of(as_image(simulate_scan(density, GRID, field, rng, noise_hu=30), GRID)), ct)
             errors[subject.site].append(
@@ -83,7 +84,7 @@ def simulated(scans):
 
 def simpleitk(cbct, ct):
     """Mutual information at three resolutions, on a sample of the CBCT's body, from the stored position."""
-    fixed = cbct.lattice.image(cbct.hu)
+    fixed = cbct.grid.image(cbct.hu)
     method, motion = sitk.ImageRegistrationMethod(), sitk.Euler3DTransform(middle(cbct).tolist())
     method.SetMetricAsMattesMutualInformation(50)
     method.SetMetricFixedMask(fixed > -700)
@@ -94,7 +95,7 @@ def simpleitk(cbct, ct):
     method.SetShrinkFactorsPerLevel([8, 4, 2])
     method.SetSmoothingSigmasPerLevel([4, 2, 1])
     method.SetInitialTransform(motion)
-    method.Execute(fixed, ct.lattice.image(ct.hu))
+    method.Execute(fixed, ct.grid.image(ct.hu))
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = np.reshape(motion.GetMatrix(), (3, 3)), motion.TransformPoint((0, 0, 0))
     return np.linalg.inv(matrix)

@@ -9,8 +9,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.options.simulation import SimulateOptions
-from cbct_correction.simulation.cone_beam.scanner import bundled_scanners, read_scanner
-from cbct_correction.simulation.cone_beam.workflow import simulate
+from cbct_correction.simulation.rtk.scanner import bundled_scanners, read_scanner
+from cbct_correction.simulation.rtk.simulating import simulate
 from support.cone_beam import cylinder, water_error_hu
 
 

@@ -155,7 +155,7 @@ def test_a_result_is_not_corrected_again(name, capsys):
 
 
 def test_plain_correction_imports_nothing_for_guidance_nor_scipy():
-    code = "import sys, cbct_correction.cli.correct, cbct_correction.correction.workflow; print(*sys.modules)"
+    code = "import sys, cbct_correction.cli.commands.correct, cbct_correction.correction.pipeline; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "cbct_correction.cli.correct" in loaded and "guided" not in loaded and "deformation" not in loaded
+    assert "cbct_correction.cli.commands.correct" in loaded and "guided" not in loaded and "deformation" not in loaded
     assert "scipy" not in loaded.split()

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from cbct_correction import load_model, measure
 from cbct_correction.cli.main import main
-from support.bodies import LATTICE, body, image, rigid, shaded
+from support.bodies import GRID, body, image, rigid, shaded
 from support.dicom import ct_slices, dataset, save
 from support.structures import registration, square, structure_set
 
@@ -104,7 +104,7 @@ def test_an_itk_transform_aligns_the_reference(capfd):
 def save_series(folder, frame, shift_mm=(0, 0, 0), **attributes):
     slices = ct_slices(CT, (3, 3, 3), FrameOfReferenceUID=frame, **attributes)
     for k, piece in enumerate(slices):
-        piece.ImagePositionPatient = (LATTICE.positions(np.array([k, 0, 0])) + shift_mm).tolist()
+        piece.ImagePositionPatient = (GRID.positions(np.array([k, 0, 0])) + shift_mm).tolist()
     save(slices, folder)
 
 

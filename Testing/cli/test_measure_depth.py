@@ -7,7 +7,8 @@ import SimpleITK as sitk
 
 from cbct_correction import CBCTError, MeasureOptions, NotMeasurable, Roi, measure
 from cbct_correction.cli.main import main
-from cbct_correction.provenance import Record, fingerprint
+from cbct_correction.io.checksums import fingerprint
+from cbct_correction.io.record import Record
 from support.bodies import X, Y, body, image, rigid
 from support.dicom import ct_slices, save
 

@@ -10,7 +10,7 @@ import torch
 
 from cbct_correction import load_model, train
 from cbct_correction.cli.main import main
-from cbct_correction.training import files
+from cbct_correction.training.run import files
 from support.pairs import tiny, write_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore:The trained model is no better")

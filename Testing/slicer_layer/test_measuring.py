@@ -6,17 +6,18 @@ import slicer
 import vtk
 
 from cbct_correction import CBCTError, MeasureOptions, Roi
-from cbct_correction.anatomy.lattice import RAS_TO_LPS, Scan, transformed
-from cbct_correction.anatomy.registration import register_rigid
+from cbct_correction.evaluation.rois.reading import read_rois
+from cbct_correction.image.grid import RAS_TO_LPS, transformed
+from cbct_correction.image.scan import Scan
 from cbct_correction.io.transforms import read_transform
-from cbct_correction.rois.reading import read_rois
+from cbct_correction.registration.rigid import register_rigid
 from CBCTCorrectionLib.scene.alignment import moveOnto
 from CBCTCorrectionLib.scene.hierarchy import placeInNewStudy
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.measuring import Session, checkPatient, contrastsOf, fingerprint
 from CBCTCorrectionLib.scene.rois import addRois, roisOf, setProperties
 from CBCTCorrectionLib.scene.world import lpsToWorld, rasMatrix, worldImage
-from support.bodies import LATTICE, X, Y, Z, ball, body, rigid, scan, shaded, voxels_of
+from support.bodies import GRID, X, Y, Z, ball, body, rigid, scan, shaded, voxels_of
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +31,7 @@ def with_markups(scene):
 def add_volume(scene, hu, kind="vtkMRMLScalarVolumeNode"):
     volume = scene.AddNewNodeByClass(kind, "Volume")
     slicer.util.updateVolumeFromArray(volume, hu)
-    volume.SetIJKToRASMatrix(rasMatrix(LATTICE))
+    volume.SetIJKToRASMatrix(rasMatrix(GRID))
     return volume
 
 
@@ -75,7 +76,7 @@ def test_points_become_cubes(scene, tmp_path, name, kind):
 def test_overlapping_and_empty_segments_in_the_scene_and_in_their_file(scene, tmp_path):
     masks = {"Vessie é": ball((0, 0, 0), 20), "CTV": ball((12, 0, 3), 15), "Apart": ball((70, 0, 0), 9)}
     masks["Empty"] = ball((0, 0, 0), 0)
-    (node,) = addRois(scene, [Roi.segment(name, mask, LATTICE) for name, mask in masks.items()], "Segments")
+    (node,) = addRois(scene, [Roi.segment(name, mask, GRID) for name, mask in masks.items()], "Segments")
     node.GetSegmentation().CollapseBinaryLabelmaps(False)
     for rois in (list(roisOf(node, 10).values()), read(saved(node, tmp_path / "s.seg.nrrd"))):
         assert [roi.name for roi in rois] == list(masks)
@@ -99,7 +100,7 @@ def test_the_scenes_transform_aligns_the_ct_and_its_file_says_the_same(scene, tm
         rigid((0, 9, 20), (40, 5, 0)),
     )
     settings["CBCT"], settings["Reference"] = add_volume(scene, body() + 20), add_volume(scene, body())
-    settings["Reference"].SetIJKToRASMatrix(rasMatrix(LATTICE.moved(np.linalg.inv(motion))))
+    settings["Reference"].SetIJKToRASMatrix(rasMatrix(GRID.moved(np.linalg.inv(motion))))
     before, transform = fingerprint(settings), put_under(settings["Reference"], motion)
     assert fingerprint(settings) != before
     assert Session(settings).table(settings, [])["mae"] == pytest.approx([20], abs=0.01)
@@ -121,19 +122,19 @@ def test_a_transform_that_is_not_linear_is_applied_to_a_copy(scene):
     warp.SetBasisToR()
     for shift, use in ((0, warp.SetSourceLandmarks), (12, warp.SetTargetLandmarks)):
         points = vtk.vtkPoints()
-        for corner in LATTICE.corners():
+        for corner in GRID.corners():
             points.InsertNextPoint(corner[0] + shift, *corner[1:])
         use(points)
     put_under(volume, np.eye(4)).SetAndObserveTransformToParent(warp)
     moved = Scan.of(worldImage(volume))
-    bone = moved.lattice.positions(np.argwhere(moved.hu > 375)).mean(0)
-    assert bone == pytest.approx(LATTICE.positions(np.argwhere(body() > 375)).mean(0) - (12, 0, 0), abs=1)
+    bone = moved.grid.positions(np.argwhere(moved.hu > 375)).mean(0)
+    assert bone == pytest.approx(GRID.positions(np.argwhere(body() > 375)).mean(0) - (12, 0, 0), abs=1)
     assert np.array_equal(slicer.util.arrayFromVolume(volume), body())
 
 
 def test_registering_moves_only_the_ct_and_what_was_drawn_on_it(scene):
     cbct, ct = add_volume(scene, shaded(body())), add_volume(scene, body())
-    ct.SetIJKToRASMatrix(rasMatrix(LATTICE.moved(rigid(shift_mm=(25, 0, 0)))))
+    ct.SetIJKToRASMatrix(rasMatrix(GRID.moved(rigid(shift_mm=(25, 0, 0)))))
     drawn = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
     drawn.SetReferenceImageGeometryParameterFromVolumeNode(ct)
     shared = put_under(cbct, pose := rigid((0, 0, 8), (0, 50, 0)))

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from cbct_correction.anatomy.lattice import Lattice, Scan, affine
+from cbct_correction.image.grid import VoxelGrid, affine
+from cbct_correction.image.scan import Scan
 
-LATTICE = Lattice((24, 72, 88), affine(np.diag([3.0, 3.0, 3.0]), (-130.5, -106.5, -34.5)))
-X, Y, Z = np.moveaxis(LATTICE.positions(np.moveaxis(np.indices(LATTICE.shape), 0, -1)), -1, 0)
+GRID = VoxelGrid((24, 72, 88), affine(np.diag([3.0, 3.0, 3.0]), (-130.5, -106.5, -34.5)))
+X, Y, Z = np.moveaxis(GRID.positions(np.moveaxis(np.indices(GRID.shape), 0, -1)), -1, 0)
 GAS_MM = (-40, 20, 0)
 
 
@@ -31,7 +32,7 @@ def shaded(hu, field_mm=np.inf):
 
 
 def image(hu, moved_by=None):
-    return (LATTICE if moved_by is None else LATTICE.moved(moved_by)).image(hu)
+    return (GRID if moved_by is None else GRID.moved(moved_by)).image(hu)
 
 
 def scan(hu):
@@ -43,7 +44,7 @@ def rigid(degrees=(0, 0, 0), shift_mm=(0, 0, 0)):
 
 
 def voxels_of(roi):
-    mask = np.zeros(LATTICE.shape, bool)
-    box, inside = roi.on(LATTICE)
+    mask = np.zeros(GRID.shape, bool)
+    box, inside = roi.on(GRID)
     mask[box] = inside
     return mask

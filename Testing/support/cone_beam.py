@@ -3,9 +3,9 @@
 import numpy as np
 import SimpleITK as sitk
 
-from cbct_correction.anatomy.filters import eroded
-from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.simulation.cone_beam.acquisition import acquire
+from cbct_correction.image.filters import eroded
+from cbct_correction.image.scan import Scan
+from cbct_correction.simulation.rtk.acquisition import acquire
 
 SMALL_SCANNER = """\
 format_version = 1

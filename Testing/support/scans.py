@@ -5,11 +5,12 @@ from functools import cache
 import numpy as np
 import SimpleITK as sitk
 
-from cbct_correction.provenance import fingerprint, guide_of
-from cbct_correction.simulation.field import Field
-from cbct_correction.simulation.grid import Grid, centred_axis
-from cbct_correction.simulation.phantoms import torso
-from cbct_correction.simulation.scan import as_image, simulate_scan
+from cbct_correction.io.checksums import fingerprint
+from cbct_correction.io.record import Record
+from cbct_correction.simulation.physics.field import Field
+from cbct_correction.simulation.physics.grid import Grid, centred_axis
+from cbct_correction.simulation.physics.phantoms import torso
+from cbct_correction.simulation.physics.scan import as_image, simulate_scan
 
 
 def voxels(image):
@@ -47,4 +48,4 @@ TINY_SPACING_MM = (4.0, 6.0, 6.0)
 
 
 def guided_by(image, ct):
-    return guide_of(image) == fingerprint(ct)
+    return Record.of(image).guide == fingerprint(ct)

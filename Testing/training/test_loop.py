@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from cbct_correction import CBCTError
-from cbct_correction.networks.shading import ShadingNet
-from cbct_correction.training.checkpoint import read_state
+from cbct_correction.models.networks.shading import ShadingNet
 from cbct_correction.training.loop import CHECKPOINT, HISTORY, train_loop
-from cbct_correction.training.shading_recipe import ShadingRecipe
+from cbct_correction.training.recipes.shading import ShadingRecipe
+from cbct_correction.training.run.checkpoint import read_state
 
 
 class Miscalibrated:

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cbct_correction.cli.main import main
-from cbct_correction.io.cases import find_cases
-from cbct_correction.networks.shading import ShadingNet
-from cbct_correction.networks.unet import UNet
-from cbct_correction.training.pair import read_pair
-from cbct_correction.training.patients import validation_patients
-from cbct_correction.training.shading_recipe import ShadingRecipe
-from cbct_correction.training.unet_recipe import UNetRecipe
+from cbct_correction.datasets.cases import find_cases
+from cbct_correction.models.networks.shading import ShadingNet
+from cbct_correction.models.networks.unet import UNet
+from cbct_correction.training.data.pair import read_pair
+from cbct_correction.training.data.patients import validation_patients
+from cbct_correction.training.recipes.shading import ShadingRecipe
+from cbct_correction.training.recipes.unet import UNetRecipe
 from support.pairs import X, Y, image, pair, tiny, write_pairs
 
 

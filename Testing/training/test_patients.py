@@ -7,8 +7,8 @@ from safetensors.torch import load_file, save_file
 
 from cbct_correction import train
 from cbct_correction.models.card import read_card
-from cbct_correction.training import files
-from cbct_correction.training.store import Library
+from cbct_correction.training.data.store import Library
+from cbct_correction.training.run import files
 from support.pairs import image, pair, tiny, write_pairs
 
 

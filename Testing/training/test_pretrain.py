@@ -2,10 +2,10 @@ import pytest
 import torch
 
 from cbct_correction import CBCTError, load_model
-from cbct_correction.io.manifest import list_subjects
+from cbct_correction.datasets.manifest import list_subjects
 from cbct_correction.options.training import PretrainOptions
+from cbct_correction.training.data.simulated_slabs import SimulatedSlabs
 from cbct_correction.training.pretrain import pretrain
-from cbct_correction.training.simulated_slabs import SimulatedSlabs
 
 
 def test_it_writes_a_trained_model_that_names_no_patient(cts, tmp_path):

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from cbct_correction.networks.res_cycle_gan import Generator
-from cbct_correction.networks.unet import UNet
-from cbct_correction.training.cycle_gan_recipe import CycleGanRecipe
-from cbct_correction.training.redrawing_recipe import RedrawingRecipe, refresh_statistics
+from cbct_correction.models.networks.res_cycle_gan import Generator
+from cbct_correction.models.networks.unet import UNet
+from cbct_correction.training.recipes.cycle_gan import CycleGanRecipe
+from cbct_correction.training.recipes.redrawing import RedrawingRecipe, refresh_statistics
 
 
 def batch(depth):

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from cbct_correction import CBCTError, TrainOptions, load_model
-from cbct_correction.training.plan import make_plan
-from cbct_correction.training.settings_file import read_settings
+from cbct_correction.training.run.plan import make_plan
+from cbct_correction.training.run.settings_file import read_settings
 
 
 def test_the_defaults_are_the_papers():

@@ -8,12 +8,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
-from cbct_correction.anatomy.lattice import RAS_TO_LPS
 from cbct_correction.evaluation.curves import histograms
+from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.evaluation.rois.template import write_template
 from cbct_correction.evaluation.table import Measurement
+from cbct_correction.image.grid import RAS_TO_LPS
 from cbct_correction.io.outputs import check_document
-from cbct_correction.rois.roi import Roi
-from cbct_correction.rois.template import write_template
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.scene import measure_outputs as outputs
 from CBCTCorrectionLib.scene.background import offload

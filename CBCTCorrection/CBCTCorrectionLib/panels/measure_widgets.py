@@ -10,7 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import MeasureOptions, Tolerances
-from cbct_correction.rois.template import bundled_templates
+from cbct_correction.evaluation.rois.template import bundled_templates
 from CBCTCorrectionLib.panels.depth_plot import DepthPlot
 from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.measure_actions import MeasureActions

@@ -10,8 +10,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
-from cbct_correction.io.cases import Case, find_cases
-from cbct_correction.preparation.result import OVERLAY
+from cbct_correction.datasets.cases import Case, find_cases
+from cbct_correction.datasets.prepare.result import OVERLAY
 from CBCTCorrectionLib.panels.notice import Notice, Tone
 from CBCTCorrectionLib.panels.widgets import button, column, row
 

@@ -8,8 +8,8 @@ import ctk
 import qt
 from slicer.i18n import tr as _
 
+from cbct_correction.datasets.prepare.result import Preparation
 from cbct_correction.options.correction import BatchOptions
-from cbct_correction.preparation.result import Preparation
 from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.panels.widgets import button, folderEdit

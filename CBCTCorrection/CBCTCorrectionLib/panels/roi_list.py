@@ -7,8 +7,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
-from cbct_correction.rois.markups import parse_number
-from cbct_correction.rois.roi import TISSUES, Roi
+from cbct_correction.evaluation.rois.markups import parse_number
+from cbct_correction.evaluation.rois.roi import TISSUES, Roi
 from CBCTCorrectionLib.scene.rois import setProperties
 from CBCTCorrectionLib.scene.views import jumpTo
 
@@ -87,4 +87,4 @@ class RoiList:
 
     def _goTo(self, row: int, column: int) -> None:
         if not (roi := self._entries[row][2]).is_empty:
-            jumpTo(slicer.mrmlScene, roi.lattice.corners().mean(0))
+            jumpTo(slicer.mrmlScene, roi.grid.corners().mean(0))

@@ -10,8 +10,8 @@ from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError, TrainOptions
 from cbct_correction.options import DEFAULT_MODEL, NETWORKS
-from cbct_correction.training import files
-from cbct_correction.training.result import TrainingResult
+from cbct_correction.training.run import files
+from cbct_correction.training.run.result import TrainingResult
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.model_selector import ModelSelector

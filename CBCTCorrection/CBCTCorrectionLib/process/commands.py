@@ -65,7 +65,7 @@ class CorrectionJob(Job[slicer.vtkMRMLScalarVolumeNode]):
             raise CBCTError(_("'{name}' is not a planning CT.").format(name=ct.GetName()))
         if patientsDiffer(database, [self._input, ct]) and not guidance.samePatient:
             raise CBCTError(_("The scan and the CT have different patient IDs. If that is meant, tick Same patient."))
-        preload("evaluation.workflow")
+        preload("evaluation.measuring")
         from CBCTCorrectionLib.scene.alignment import applyStoredRegistration
         from CBCTCorrectionLib.scene.guides import fingerprintOf
 

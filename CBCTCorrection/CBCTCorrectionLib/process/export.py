@@ -19,7 +19,7 @@ from CBCTCorrectionLib.scene.results import CorrectionRecord, fileOf, provenance
 from CBCTCorrectionLib.scene.volumes import writeVolume
 
 if TYPE_CHECKING:
-    from cbct_correction.provenance import Record
+    from cbct_correction.io.record import Record
 
 
 class ExportJob(Job[str]):

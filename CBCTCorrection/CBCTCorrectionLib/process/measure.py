@@ -11,11 +11,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
+from cbct_correction.evaluation.rois.template import write_template
+from cbct_correction.io.checksums import fingerprint
 from cbct_correction.io.outputs import check_document
+from cbct_correction.io.record import MARK_KEY, Record
 from cbct_correction.io.writing import write_volume
 from cbct_correction.options.measuring import PATIENT_POSITIONS
-from cbct_correction.provenance import MARK_KEY, Record, fingerprint, mark
-from cbct_correction.rois.template import write_template
 from CBCTCorrectionLib.process.job import Job
 from CBCTCorrectionLib.requirements import REPORT_REQUIREMENTS
 from CBCTCorrectionLib.scene.alignment import moveOnto
@@ -93,7 +94,7 @@ def _command(volumes: dict[str, slicer.vtkMRMLScalarVolumeNode], folder: Path) -
         if record := Record.of(image):
             replace(record, guide=guide).store_on(image)
         elif guide:
-            image.SetMetaData(MARK_KEY, mark(guide))
+            image.SetMetaData(MARK_KEY, Record(guide=guide).mark())
         offload(partial(write_volume, image, path))
         if role == "Reference":
             flags.append(f"--reference={path}")

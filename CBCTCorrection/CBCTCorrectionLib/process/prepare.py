@@ -6,8 +6,8 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from cbct_correction.cli.reporting import SAVING_SECONDS
+from cbct_correction.datasets.prepare.result import Preparation
 from cbct_correction.options.correction import BatchOptions
-from cbct_correction.preparation.result import Preparation
 from CBCTCorrectionLib.process.job import Job
 
 

@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from cbct_correction import TrainOptions
 from cbct_correction.cli.reporting import SAVING_SECONDS
 from cbct_correction.models.catalog import find_model
-from cbct_correction.training.result import TrainingResult
+from cbct_correction.training.run.result import TrainingResult
 from CBCTCorrectionLib.process.job import Job
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from cbct_correction.anatomy.lattice import RAS_TO_LPS
+from cbct_correction.image.grid import RAS_TO_LPS
 from cbct_correction.io.transforms import find_registration
 from CBCTCorrectionLib.scene.dicom import frameOf, instanceOf, patientOf, seriesOf, seriesOfPatient
 from CBCTCorrectionLib.scene.world import lpsToWorld

@@ -5,7 +5,7 @@ from typing import Any
 
 import slicer
 
-from cbct_correction.studies.patients import patients_differ
+from cbct_correction.datasets.patients import patients_differ
 from CBCTCorrectionLib.scene.results import inputOf
 
 

@@ -5,7 +5,9 @@ from typing import Any
 import SimpleITK as sitk
 import slicer
 
-from cbct_correction import provenance
+from cbct_correction.io.checksums import fingerprint
+from cbct_correction.io.image_files import read_record
+from cbct_correction.io.record import Record
 from CBCTCorrectionLib.scene.background import offload
 from CBCTCorrectionLib.scene.dicom import instanceOf, seriesOf
 from CBCTCorrectionLib.scene.results import fileOf, provenanceOf
@@ -17,11 +19,11 @@ def guideOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode) -> str:
     if record := provenanceOf(volume):
         return record.guide
     if seriesOf(database, volume):
-        return provenance.guide_in(database.instanceValue(instanceOf(volume), "0008,2111"))
-    return provenance.guide_of(provenance.header_of(file)) if (file := fileOf(volume)) else ""
+        return Record.from_text(database.instanceValue(instanceOf(volume), "0008,2111")).guide
+    return record.guide if (file := fileOf(volume)) and (record := read_record(file)) else ""
 
 
 def fingerprintOf(ct: slicer.vtkMRMLScalarVolumeNode) -> str:
     """Of its own voxels, so that it is the same under any transform."""
     voxels, _ijkToRas = placedVoxels(ct)
-    return offload(lambda: provenance.fingerprint(sitk.GetImageFromArray(voxels)))
+    return offload(lambda: fingerprint(sitk.GetImageFromArray(voxels)))

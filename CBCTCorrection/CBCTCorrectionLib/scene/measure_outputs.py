@@ -6,10 +6,10 @@ import numpy as np
 import slicer
 import vtk
 
-from cbct_correction.anatomy.lattice import RAS_TO_LPS
 from cbct_correction.evaluation.curves import Curves, colours, default_line, profiles
 from cbct_correction.evaluation.study import ERROR_LIMIT_HU
 from cbct_correction.evaluation.table import Measurement
+from cbct_correction.image.grid import RAS_TO_LPS
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
 from CBCTCorrectionLib.scene.measuring import Session
 from CBCTCorrectionLib.scene.world import rasMatrix
@@ -80,7 +80,7 @@ def lineOf(settings: MeasureSettings) -> np.ndarray | None:
 def storeErrorMap(settings: MeasureSettings, session: Session, error: np.ndarray) -> slicer.vtkMRMLScalarVolumeNode:
     study = session.study
     volume = _output(settings, "ErrorMap", "vtkMRMLScalarVolumeNode", f"{study.names[-1]} error")
-    volume.SetIJKToRASMatrix(rasMatrix(study.lattice))
+    volume.SetIJKToRASMatrix(rasMatrix(study.grid))
     slicer.util.updateVolumeFromArray(volume, error)
     volume.CreateDefaultDisplayNodes()
     display = volume.GetDisplayNode()

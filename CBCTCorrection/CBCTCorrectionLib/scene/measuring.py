@@ -8,16 +8,16 @@ import numpy as np
 import slicer
 
 from cbct_correction import CBCTError
-from cbct_correction.anatomy.lattice import Scan
-from cbct_correction.evaluation.depth import as_table
-from cbct_correction.evaluation.depth_comparison import compare_depths
-from cbct_correction.evaluation.depth_result import Depths
-from cbct_correction.evaluation.roi_statistics import RoiStatistics
+from cbct_correction.evaluation.depth.comparison import compare_depths
+from cbct_correction.evaluation.depth.rays import as_table
+from cbct_correction.evaluation.depth.result import Depths
+from cbct_correction.evaluation.metrics.roi_statistics import RoiStatistics
+from cbct_correction.evaluation.rois.reading import Frames, read_rois
+from cbct_correction.evaluation.rois.roi import Roi, distinct
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate
-from cbct_correction.rois.reading import Frames, read_rois
-from cbct_correction.rois.roi import Roi, distinct
+from cbct_correction.image.scan import Scan
 from CBCTCorrectionLib.scene.alignment import applyStoredRegistration
 from CBCTCorrectionLib.scene.background import offload
 from CBCTCorrectionLib.scene.dicom import frameOf, openDatabase, patientPositionOf, patientsDiffer, seriesOf
@@ -70,8 +70,8 @@ def loadRois(settings: MeasureSettings, nameOrFile: str | Path, database: Any) -
     frames = Frames(*uids, onto_scan=toScan @ referenceToWorld, scan_series=seriesOf(database, cbct))
     scan, sizeMm = _scanOf(cbct), settings.options.roi_size_mm
     found = offload(lambda: read_rois(nameOrFile, scan.moved(toScan), sizeMm, frames))
-    # On one lattice, or Slicer would save the segmentation at the finest spacing over the widest extent.
-    addToRois(settings, [roi.moved(toWorld).sampled(scan.lattice) for roi in found.rois], Path(nameOrFile).stem)
+    # On one grid, or Slicer would save the segmentation at the finest spacing over the widest extent.
+    addToRois(settings, [roi.moved(toWorld).sampled(scan.grid) for roi in found.rois], Path(nameOrFile).stem)
 
 
 class LiveRois:
@@ -132,7 +132,7 @@ class Session:
 def depthPointOf(settings: MeasureSettings) -> tuple[float, ...] | None:
     """In LPS: the first placed point of the list."""
     points = roisOf(settings["DepthPoint"], 1).values() if settings["DepthPoint"] else ()
-    return next((tuple(point.lattice.to_world[:3, 3].tolist()) for point in points), None)
+    return next((tuple(point.grid.to_world[:3, 3].tolist()) for point in points), None)
 
 
 def contrastChoices(rois: list[Roi]) -> list[str]:

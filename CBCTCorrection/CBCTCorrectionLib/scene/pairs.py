@@ -6,11 +6,11 @@ from pathlib import Path
 import slicer
 
 from cbct_correction import CBCTError
-from cbct_correction.anatomy.alignment import check_alignment
-from cbct_correction.anatomy.lattice import Scan
+from cbct_correction.datasets.cases import PATIENT_FILE
+from cbct_correction.image.scan import Scan
 from cbct_correction.io.atomic import filling
-from cbct_correction.io.cases import PATIENT_FILE
 from cbct_correction.io.writing import write_volume
+from cbct_correction.registration.alignment import check_alignment
 from CBCTCorrectionLib.scene.results import CorrectionRecord
 from CBCTCorrectionLib.scene.world import worldImage
 

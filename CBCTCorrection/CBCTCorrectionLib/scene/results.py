@@ -13,7 +13,7 @@ from CBCTCorrectionLib.scene.hierarchy import placeBeside
 from CBCTCorrectionLib.scene.volumes import addVolume
 
 if TYPE_CHECKING:
-    from cbct_correction.provenance import Record
+    from cbct_correction.io.record import Record
 
 _PREFIX = "CBCTCorrection."
 _INPUT_ROLE = "CBCTCorrectionInput"
@@ -108,11 +108,12 @@ def provenanceOf(volume: slicer.vtkMRMLScalarVolumeNode | None) -> "Record | Non
     own, file = CorrectionRecord.of(volume), fileOf(volume) if volume else None
     if not (own or (file and _mentionsUs(file))):
         return None
-    from cbct_correction.provenance import Record  # It imports SimpleITK, which takes half a second.
+    from cbct_correction.io.image_files import read_record  # It imports SimpleITK, which takes half a second.
+    from cbct_correction.io.record import Record
 
     if own:
         return Record(own.model, own.modelSha256, own.truncated, *own.checksums, own.guide, own.extension)
-    return Record.of_file(file) if file else None
+    return read_record(file) if file else None
 
 
 def _mentionsUs(file: Path) -> bool:

@@ -10,8 +10,8 @@ import SimpleITK as sitk
 import slicer
 from vtk.util import numpy_support
 
-from cbct_correction.anatomy.lattice import RAS_TO_LPS, Lattice, affine
-from cbct_correction.rois.roi import Roi, tissue_named
+from cbct_correction.evaluation.rois.roi import Roi, tissue_named
+from cbct_correction.image.grid import RAS_TO_LPS, VoxelGrid, affine
 from CBCTCorrectionLib.scene.borrowed import segmentVoxels
 from CBCTCorrectionLib.scene.volumes import toWorld
 from CBCTCorrectionLib.scene.world import rasMatrix, worldImage
@@ -95,7 +95,7 @@ def _segment(node: slicer.vtkMRMLSegmentationNode, segmentId: str) -> Roi:
     name = node.GetSegmentation().GetSegment(segmentId).GetName()
     mask, ijkToRas = segmentVoxels(node, segmentId, toWorld(node) if node.GetParentTransformNode() else None)
     return (
-        Roi.segment(name, mask, Lattice(mask.shape, RAS_TO_LPS @ ijkToRas))
+        Roi.segment(name, mask, VoxelGrid(mask.shape, RAS_TO_LPS @ ijkToRas))
         if mask.any()
         else Roi.box(name, (0, 0, 0), 0)
     )
@@ -105,14 +105,14 @@ def _labels(node: slicer.vtkMRMLLabelMapVolumeNode) -> dict[str, Roi]:
     image = worldImage(node)
     labels = sitk.GetArrayViewFromImage(image)
     return {
-        str(value): Roi.segment(f"{node.GetName()} {value}", labels == value, Lattice.of(image))
+        str(value): Roi.segment(f"{node.GetName()} {value}", labels == value, VoxelGrid.of(image))
         for value in np.unique(labels[labels != 0])
     }
 
 
 def _addBox(scene: slicer.vtkMRMLScene, roi: Roi) -> slicer.vtkMRMLMarkupsROINode:
     node = scene.AddNewNodeByClass("vtkMRMLMarkupsROINode", roi.name)
-    sizeMm, matrix = roi.lattice.spacing_mm[::-1], RAS_TO_LPS @ roi.lattice.to_world
+    sizeMm, matrix = roi.grid.spacing_mm[::-1], RAS_TO_LPS @ roi.grid.to_world
     axes = matrix[:3, :3] / sizeMm
     axes[:, 2] *= np.sign(np.linalg.det(axes))
     node.SetSize(*sizeMm)
@@ -132,5 +132,5 @@ def _addSegment(node: slicer.vtkMRMLSegmentationNode, roi: Roi) -> str:
     if not roi.is_empty:
         image.SetDimensions(roi.mask.shape[::-1])
         image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(roi.mask.view(np.uint8).ravel(), deep=True))
-        image.SetImageToWorldMatrix(rasMatrix(roi.lattice))
+        image.SetImageToWorldMatrix(rasMatrix(roi.grid))
     return node.AddSegmentFromBinaryLabelmapRepresentation(image, roi.name)

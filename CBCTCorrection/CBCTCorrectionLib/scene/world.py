@@ -6,7 +6,7 @@ import slicer
 import vtk
 
 from cbct_correction import CBCTError
-from cbct_correction.anatomy.lattice import RAS_TO_LPS, Lattice
+from cbct_correction.image.grid import RAS_TO_LPS, VoxelGrid
 from CBCTCorrectionLib.scene.background import offload
 from CBCTCorrectionLib.scene.results import provenanceOf
 from CBCTCorrectionLib.scene.volumes import matrixOf, placedVoxels, toWorld
@@ -22,11 +22,11 @@ def lpsToWorld(node: slicer.vtkMRMLTransformableNode) -> np.ndarray:
 def worldImage(volume: slicer.vtkMRMLScalarVolumeNode) -> sitk.Image:
     """A copy. Only a transform that is not linear makes it a resampled one."""
     record, (voxels, ijkToRas) = provenanceOf(volume), placedVoxels(volume, toWorld(volume))
-    image = offload(lambda: Lattice(voxels.shape, RAS_TO_LPS @ ijkToRas).image(voxels))
+    image = offload(lambda: VoxelGrid(voxels.shape, RAS_TO_LPS @ ijkToRas).image(voxels))
     if record:
         record.store_on(image)
     return image
 
 
-def rasMatrix(lattice: Lattice) -> vtk.vtkMatrix4x4:
-    return slicer.util.vtkMatrixFromArray(RAS_TO_LPS @ lattice.to_world)
+def rasMatrix(grid: VoxelGrid) -> vtk.vtkMatrix4x4:
+    return slicer.util.vtkMatrixFromArray(RAS_TO_LPS @ grid.to_world)

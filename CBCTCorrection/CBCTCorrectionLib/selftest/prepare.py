@@ -7,7 +7,7 @@ import numpy as np
 import qt
 import slicer
 
-from cbct_correction.io.cases import find_cases
+from cbct_correction.datasets.cases import find_cases
 from CBCTCorrectionLib import trained_models
 from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.panels.train import FOLDER_SETTINGS, TrainPanel

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import slicer
 
-from cbct_correction.training import files
+from cbct_correction.training.run import files
 from CBCTCorrectionLib import trained_models
 from CBCTCorrectionLib.panels.model_selector import ModelSelector
 from CBCTCorrectionLib.panels.notice import Tone

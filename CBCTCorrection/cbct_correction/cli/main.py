@@ -3,6 +3,7 @@
 import argparse
 import gc
 import io
+import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,22 +13,9 @@ from importlib import import_module
 from typing import NoReturn
 
 from cbct_correction import __version__
+from cbct_correction.cli import commands
 from cbct_correction.cli.reporting import ChildReporter, Reporter, TerminalReporter, say
 from cbct_correction.errors import CBCTError, cause_of, debugging
-
-_COMMANDS = (
-    "correct",
-    "batch",
-    "export",
-    "measure",
-    "demo",
-    "models",
-    "prepare",
-    "simulate",
-    "train",
-    "crossval",
-    "pretrain",
-)
 
 
 def run() -> NoReturn:
@@ -51,7 +39,7 @@ def main(argv: Sequence[str]) -> int:
         return int(stop.code or 0)
     reporter: Reporter = ChildReporter() if arguments.child else TerminalReporter()
     try:
-        import_module(f"cbct_correction.cli.{arguments.command}").run(arguments, reporter)
+        arguments.run_command(arguments, reporter)
     except KeyboardInterrupt:
         reporter.error("Stopped.")
         return 128 + signal.SIGINT
@@ -70,15 +58,17 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name in _COMMANDS:
-        module = import_module(f"cbct_correction.cli.parsers.{name}")
-        module.declare(commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY))
+    parsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+        module = import_module(f"{commands.__name__}.{name}")
+        command = parsers.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
+        command.set_defaults(run_command=module.run)
+        module.declare(command)
 
     arguments = parser.parse_args(argv)
     for name, kind in getattr(arguments, "option_sets", {}).items():
         try:
             setattr(arguments, name, kind(**{entry.name: getattr(arguments, entry.name) for entry in fields(kind)}))
         except CBCTError as error:
-            commands.choices[arguments.command].error(str(error))
+            parsers.choices[arguments.command].error(str(error))
     return arguments

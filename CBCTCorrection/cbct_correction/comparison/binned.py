@@ -3,28 +3,28 @@
 import numpy as np
 import SimpleITK as sitk
 
-from cbct_correction.anatomy.lattice import Scan, bounding_box
-from cbct_correction.anatomy.orientation import stored_like
-from cbct_correction.io.checks import check_image
-from cbct_correction.units import AIR_HU, to_density, to_hu
+from cbct_correction.image.grid import bounding_box
+from cbct_correction.image.orientation import stored_like
+from cbct_correction.image.resampling import applied, linear_weights
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU, to_density, to_hu
 
 _METAL_HU = 2500
 
 
 class Binned:
     def __init__(self, image: sitk.Image, step_mm: float) -> None:
-        check_image(image)
         scan = Scan.cleaned(image)
         self._image, self._hu = image, scan.hu
         self._box = bounding_box(self._hu > AIR_HU)
-        self.hu, self.lattice = self._hu[self._box], scan.lattice.cropped(self._box)
+        self.hu, self.grid = self._hu[self._box], scan.grid.cropped(self._box)
         """The scan's own voxels, without their blank margin."""
-        self._factors = np.clip((step_mm / self.lattice.spacing_mm).round().astype(int), 1, self.hu.shape)
-        self.spacing_mm = self.lattice.spacing_mm * self._factors
+        self._factors = np.clip((step_mm / self.grid.spacing_mm).round().astype(int), 1, self.hu.shape)
+        self.spacing_mm = self.grid.spacing_mm * self._factors
         self.density = to_density(self.bin(self.hu))
 
     def bin(self, values: np.ndarray) -> np.ndarray:
-        """Averages what lies on `lattice` over the larger voxels."""
+        """Averages what lies on `grid` over the larger voxels."""
         image = sitk.GetImageFromArray(values.astype(np.float32, copy=False))
         return sitk.GetArrayFromImage(sitk.BinShrink(image, self._factors[::-1].tolist()))
 
@@ -39,10 +39,7 @@ class Binned:
         return stored_like(sitk.GetImageFromArray(hu), self._image)
 
     def _enlarged(self, field: np.ndarray) -> np.ndarray:
-        for axis in (2, 1, 0):
-            factor, last = self._factors[axis], field.shape[axis] - 1
-            places = ((np.arange(self.hu.shape[axis]) + 0.5) / factor - 0.5).clip(0, last)
-            below = places.astype(int)
-            share = (places - below).astype(np.float32).reshape(-1, *(1,) * (2 - axis))
-            field = field.take(below, axis) * (1 - share) + field.take(np.minimum(below + 1, last), axis) * share
-        return field
+        places = (
+            (np.arange(size) + 0.5) / factor - 0.5 for size, factor in zip(self.hu.shape, self._factors, strict=True)
+        )
+        return applied(list(map(linear_weights, places, field.shape)), field)

@@ -8,12 +8,13 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from cbct_correction.anatomy.filters import smoothed
-from cbct_correction.anatomy.lattice import Lattice, Scan, resample
-from cbct_correction.anatomy.masks import convex_slices, mismatched_gas, reached, tissue_density
 from cbct_correction.comparison.binned import Binned
 from cbct_correction.errors import CBCTError
-from cbct_correction.units import AIR_HU, to_density, to_hu
+from cbct_correction.image.filters import smoothed
+from cbct_correction.image.grid import VoxelGrid, resample
+from cbct_correction.image.masks import convex_slices, mismatched_gas, reached, tissue_density
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU, to_density, to_hu
 
 TREES = 24
 PAIR_VOXELS = 20_000
@@ -55,13 +56,13 @@ def draw_examples(
     """Not from the mask `left_out`, which by default is the gas that only one of the two scans has."""
     patches = _Patches(cbct)
     scan = patches.scan
-    hu = Scan.of(ct).on(scan.lattice)
+    hu = Scan.of(ct).on(scan.grid)
     unknown = ~reached(hu)
     hu = np.fmax(hu, AIR_HU)
     if left_out is None:
-        unknown |= mismatched_gas(scan.hu, hu, scan.lattice.spacing_mm)
+        unknown |= mismatched_gas(scan.hu, hu, scan.grid.spacing_mm)
     else:
-        unknown |= resample(sitk.GetArrayViewFromImage(left_out) > 0, Lattice.of(left_out), scan.lattice)
+        unknown |= resample(sitk.GetArrayViewFromImage(left_out) > 0, VoxelGrid.of(left_out), scan.grid)
     usable = np.flatnonzero(patches.scanned & (scan.bin(unknown) < 0.25))
     voxels = np.random.default_rng(seed).choice(usable, min(len(usable), count), replace=False)
     return patches.features(voxels), (to_density(scan.bin(hu)) - patches.level).ravel()[voxels]

@@ -10,11 +10,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from cbct_correction.anatomy.filters import eroded
-from cbct_correction.anatomy.masks import relative_density, tissue_density
 from cbct_correction.comparison.binned import Binned
 from cbct_correction.errors import CBCTError
-from cbct_correction.units import to_density, to_hu
+from cbct_correction.image.filters import eroded
+from cbct_correction.image.masks import relative_density, tissue_density
+from cbct_correction.image.units import to_density, to_hu
 
 FAT_HU, MUSCLE_HU = -100, 45
 

@@ -1,1 +1,1 @@
-"""The correction workflow."""
+"""The correction pipeline, for one scan and for batches."""

@@ -1,5 +1,6 @@
 """One scan from disk to disk: the work that `correct` and `batch` share."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,26 +9,26 @@ from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
-from cbct_correction.correction.axial import AxialScan
+from cbct_correction.correction.state import CorrectionState
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_new_folder
 from cbct_correction.io.formats import image_extension, mask_beside
 from cbct_correction.io.outputs import check_output
 from cbct_correction.io.reading import read_volume
+from cbct_correction.io.record import Record, model_of
 from cbct_correction.io.writing import write_volume
 from cbct_correction.options.correction import CorrectionOptions, EquipmentOptions
 from cbct_correction.progress import Progress, part_of
-from cbct_correction.provenance import Record, is_corrected, model_of
 
 if TYPE_CHECKING:
-    from cbct_correction.correction.guided.planning import PlanningFile
-    from cbct_correction.correction.workflow import Correction
+    from cbct_correction.correction.pipeline import Correction
+    from cbct_correction.correction.planning_file import PlanningFile
     from cbct_correction.io.dicom.files import DicomFile
     from cbct_correction.models.model import Model
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CorrectionSetup:
     """How scans are corrected and written."""
 
     model_file: Path
@@ -76,7 +77,7 @@ class CorrectedScan:
     """What a DICOM output holds."""
 
 
-def correct_scan(task: ScanFile, recipe: Recipe, progress: Progress) -> CorrectedScan:
+def correct_scan(task: ScanFile, setup: CorrectionSetup, progress: Progress) -> CorrectedScan:
     as_dicom = not image_extension(task.output)
     if task.source and not (as_dicom and image_extension(task.input)):
         raise CBCTError("--source is for writing an image file as DICOM. A DICOM input is its own source.")
@@ -85,49 +86,53 @@ def correct_scan(task: ScanFile, recipe: Recipe, progress: Progress) -> Correcte
     if as_dicom:
         check_new_folder(task.output)
     else:
-        check_output(task.output, [*task.inputs, recipe.model_file], task.overwrite, with_mask=bool(task.mask))
+        check_output(task.output, [*task.inputs, setup.model_file], task.overwrite, with_mask=bool(task.mask))
     progress(0, "Reading the scan")
     volume = read_volume(task.input, task.series, task.files)
-    if is_corrected(volume.image):
-        exportable = as_dicom and Record.of(volume.image)
+    if record := Record.of(volume.image):
+        exportable = as_dicom and record.checksum
         advice = "Write it as DICOM with the export command." if exportable else "Use the original scan."
         raise CBCTError(f"'{task.input}' has already been corrected. {advice}")
-    named = read_volume(task.source, task.series) if task.source else volume
+    source = read_volume(task.source, task.series) if task.source else volume
     if as_dicom:
-        from cbct_correction.correction import export  # Image files are spared the import of pydicom.
+        from cbct_correction.io.dicom import export  # Image files are spared the import of pydicom.
 
-        source = export.as_source(named, task.source or task.input, task.files, task.patient_only)
+        export.source_slices(source)
 
+    guide = None
     if task.planning:
         progress(0.05, "Reading the planning CT")
-        guide = task.planning.read(named, task.source or task.input, task.files)
-        progress(0.1, "Loading the model")
-        from cbct_correction.correction.guided.workflow import run_guided
+        guide = task.planning.read(source)
+    progress(0.1, "Loading the model")
+    with ThreadPoolExecutor(1) as thread:  # Importing torch leaves the other cores idle.
+        state = thread.submit(CorrectionState, volume.image)
+        from cbct_correction.correction.pipeline import run_correction
 
-        correction = run_guided(volume.image, guide, recipe.model, recipe.options, part_of(progress, 0.2, 0.9))
-    else:
-        progress(0.1, "Loading the model")
-        with ThreadPoolExecutor(1) as thread:  # Importing torch leaves the other cores idle.
-            prepared = thread.submit(AxialScan, volume.image)
-            from cbct_correction.correction.workflow import run_correction
-
-            model = recipe.model
-        correction = run_correction(prepared.result(), model, recipe.options, part_of(progress, 0.5, 0.9))
+        model = setup.model
+    correction = run_correction(
+        state.result(), model, setup.options, part_of(progress, 0.2 if guide else 0.5, 0.9), guide
+    )
     progress(0.9, "Writing the result")
     if not as_dicom:
         write_volume(correction.image, task.output, correction.borrowed)
         return CorrectedScan(volume.image, correction, "")
     if task.source:
-        export.check_pairing(correction.image, source)
+        export.check_pairing(correction.image, source, task.patient_only)
     contents = export.write_dicom(
-        correction.image, source, task.output, recipe.equipment, recipe.allow_truncated, correction.borrowed
+        correction.image,
+        source,
+        task.output,
+        setup.equipment,
+        setup.allow_truncated,
+        correction.borrowed,
+        task.patient_only,
     )
     return CorrectedScan(volume.image, correction, contents)
 
 
-def report_change(scan: sitk.Image, corrected: sitk.Image, notes: list[str], path: Path) -> None:
-    from cbct_correction.evaluation.workflow import run_measurement
-    from cbct_correction.report.page import write_report
+def report_change(scan: sitk.Image, corrected: sitk.Image, notes: Sequence[str], path: Path) -> None:
+    from cbct_correction.evaluation.measuring import run_measurement
+    from cbct_correction.evaluation.report.page import write_report
 
     measured = run_measurement({"CBCT": scan, "Corrected": corrected}, auto_rois=True)
     measured.table.notes[:0] = notes

@@ -26,11 +26,11 @@ def histograms(study: Study) -> Curves:
 def profiles(study: Study, line_mm: np.ndarray) -> Curves:
     """Distances along a line between two LPS points, and the HU there; NaN beyond a volume."""
     length_mm = float(np.linalg.norm(line_mm[1] - line_mm[0]))
-    count = min(round(length_mm / study.lattice.spacing_mm.min()), 4000) + 1
+    count = min(round(length_mm / study.grid.spacing_mm.min()), 4000) + 1
     points = np.linspace(line_mm[0], line_mm[1], max(count, 2))
     curves = []
     for scan in filter(None, (*study.scans, study.reference)):
-        indices = scan.lattice.indices(points)
+        indices = scan.grid.indices(points)
         inside = ((indices >= -0.5) & (indices <= np.array(scan.hu.shape) - 0.5)).all(1)
         curves.append(np.where(inside, ndimage.map_coordinates(scan.hu, indices.T, order=1, mode="nearest"), np.nan))
     return np.linspace(0, length_mm, len(points)), curves
@@ -46,4 +46,4 @@ def middle(study: Study) -> np.ndarray:
 def default_line(study: Study) -> np.ndarray:
     """From the patient's right to left, through the middle."""
     k, j, _ = middle(study)
-    return study.lattice.positions(np.array([(k, j, 0), (k, j, study.lattice.shape[2] - 1)]))
+    return study.grid.positions(np.array([(k, j, 0), (k, j, study.grid.shape[2] - 1)]))

@@ -6,18 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from cbct_correction.anatomy.alignment import check_alignment
-from cbct_correction.anatomy.lattice import Scan, bounding_box, resample
-from cbct_correction.anatomy.masks import SKIN_HU, body_mask, field_of_view, mismatched_gas
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.agreement import METRICS, TISSUE_FROM_HU, agreement
-from cbct_correction.evaluation.fidelity import Anatomy
-from cbct_correction.evaluation.roi_statistics import RoiStatistics, roi_statistics
-from cbct_correction.evaluation.values import NotMeasurable, Value
+from cbct_correction.evaluation.metrics.agreement import METRICS, TISSUE_FROM_HU, agreement
+from cbct_correction.evaluation.metrics.fidelity import AnatomyFeatures
+from cbct_correction.evaluation.metrics.roi_statistics import RoiStatistics, roi_statistics
+from cbct_correction.evaluation.metrics.values import NotMeasurable, Value
+from cbct_correction.evaluation.rois.automatic import place_rois
+from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.image.grid import bounding_box, resample
+from cbct_correction.image.masks import SKIN_HU, body_mask, field_of_view, mismatched_gas
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU
 from cbct_correction.options.measuring import MeasureOptions
-from cbct_correction.rois.automatic import place_rois
-from cbct_correction.rois.roi import Roi
-from cbct_correction.units import AIR_HU
+from cbct_correction.registration.alignment import check_alignment
 
 ERROR_LIMIT_HU = 300
 """The end of the colour scale of every error map."""
@@ -56,10 +57,10 @@ class Study:
         self._guided: set[int] = set()
         first = self.scans[0]
         self.unscored = self._check_alignment()
-        self._whole_field = field_of_view(first.hu, first.lattice.spacing_mm)
+        self._whole_field = field_of_view(first.hu, first.grid.spacing_mm)
         chosen = self._chosen_voxels(mask)
         box = bounding_box(self._whole_field if chosen is None else self._whole_field | chosen, _MARGIN)
-        self.lattice, self.field = first.lattice.cropped(box), self._whole_field[box]
+        self.grid, self.field = first.grid.cropped(box), self._whole_field[box]
         if not self.field.size:
             raise CBCTError(f"'{self.names[0]}' holds nothing but air, or something too small to measure.")
 
@@ -73,12 +74,12 @@ class Study:
         if (share := np.count_nonzero(self.mask) / (np.count_nonzero(wanted) or 1)) < 0.95 and self.mask.any():
             self.notes.append(f"Only {share:.0%} of the mask is covered by every volume, and only that was compared.")
         if self.options.gas == "exclude" and self.reference_hu is not None:
-            self.mask &= ~mismatched_gas(self.volumes[0], self.reference_hu, self.lattice.spacing_mm)
+            self.mask &= ~mismatched_gas(self.volumes[0], self.reference_hu, self.grid.spacing_mm)
         if reference and not self.mask.any():
             raise CBCTError("The mask is empty where the volumes overlap, so there is nothing to compare.")
 
     def mark_guided(self, guides: Sequence[str], fingerprint: Callable[[], str]) -> None:
-        """`guides` has `guide_of` each scan. `fingerprint` gives the reference's, as it was before any resampling."""
+        """`guides` has the guide of each scan. `fingerprint` gives the reference's, as it was before any resampling."""
         self._guided = {index for index, guide in enumerate(guides) if guide}
         if self.reference is None or not self._guided:
             return
@@ -106,9 +107,9 @@ class Study:
             return self._anatomy.body & self.field
         # Outlined on the whole reference: a lung that the field cuts open would not be enclosed.
         slices = bounding_box(self._field_on(self.reference), 1)[:1]
-        body = body_mask(self.reference.hu[slices] > SKIN_HU, self.reference.lattice.spacing_mm)
-        lattice = self.reference.lattice.cropped((*slices, slice(None), slice(None)))
-        return resample(body, lattice, self.lattice) & self.field if body.size else np.zeros_like(self.field)
+        body = body_mask(self.reference.hu[slices] > SKIN_HU, self.reference.grid.spacing_mm)
+        grid = self.reference.grid.cropped((*slices, slice(None), slice(None)))
+        return resample(body, grid, self.grid) & self.field if body.size else np.zeros_like(self.field)
 
     @cached_property
     def agreements(self) -> list[dict[str, dict[str, Value]]]:
@@ -125,9 +126,9 @@ class Study:
     @cached_property
     def fidelities(self) -> list[dict[str, Value]]:
         """For each scan but the first, what became of the first's anatomy."""
-        spacing_mm = self.lattice.spacing_mm
+        spacing_mm = self.grid.spacing_mm
         return [
-            self._anatomy.kept_in(Anatomy(hu, spacing_mm), self.field, extended=index in self._guided)
+            self._anatomy.kept_in(AnatomyFeatures(hu, spacing_mm), self.field, extended=index in self._guided)
             for index, hu in enumerate(self.volumes[1:], 1)
         ]
 
@@ -135,7 +136,7 @@ class Study:
         """For each scan, and then for the reference if there is one."""
         found = [roi_statistics(roi, scan, self._field_on(scan)) for scan in (*self.scans, self.reference) if scan]
         if self.reference and not self._all_covered and isinstance(found[-1].mean, float):
-            box, inside = roi.on(self.lattice)
+            box, inside = roi.on(self.grid)
             covered = self._covered[box][inside & self.field[box]]
             if covered.sum() < 0.95 * covered.size:  # the means would be of different places
                 found[-1] = RoiStatistics.unmeasured("the volumes cover different parts of it")
@@ -150,21 +151,21 @@ class Study:
     def automatic_rois(self) -> list[Roi]:
         """Tissue is told on the reference, or else on the last scan."""
         guide = self.volumes[-1] if self.reference_hu is None else self.reference_hu
-        rois = place_rois(guide, self.volumes[0], self.body & self._covered, self.lattice, self.options.roi_size_mm)
+        rois = place_rois(guide, self.volumes[0], self.body & self._covered, self.grid, self.options.roi_size_mm)
         absent = " or ".join(tissue for tissue in ("fat", "muscle") if all(roi.tissue != tissue for roi in rois))
         if absent and (note := f"No uniform {absent} was found for the automatic ROIs.") not in self.notes:
             self.notes.append(note)
         return [replace(roi, self_placed=self.reference is None) for roi in rois]
 
     def error_map(self, index: int) -> np.ndarray:
-        """A scan less the reference, on `lattice`; 0 outside the mask."""
+        """A scan less the reference, on `grid`; 0 outside the mask."""
         if self.reference_hu is None or index in self.unscored:
             raise CBCTError("An error map needs a reference that is aligned with the volume.")
         return np.where(self.mask, self.volumes[index] - self.reference_hu, 0)
 
     @cached_property
-    def _anatomy(self) -> Anatomy:
-        return Anatomy(self.volumes[0], self.lattice.spacing_mm)
+    def _anatomy(self) -> AnatomyFeatures:
+        return AnatomyFeatures(self.volumes[0], self.grid.spacing_mm)
 
     def _check_alignment(self) -> dict[int, NotMeasurable]:
         if self.reference is None:
@@ -189,16 +190,16 @@ class Study:
         return {index: NotMeasurable("not aligned") for index, problem in problems.items() if problem}
 
     def _chosen_voxels(self, mask: Sequence[Roi]) -> np.ndarray | None:
-        lattice = self.scans[0].lattice
+        grid = self.scans[0].grid
         if not mask:
-            return np.ones(lattice.shape, bool) if self.options.region == "whole" else None
-        chosen = np.zeros(lattice.shape, bool)
-        for box, inside in (roi.on(lattice) for roi in mask):
+            return np.ones(grid.shape, bool) if self.options.region == "whole" else None
+        chosen = np.zeros(grid.shape, bool)
+        for box, inside in (roi.on(grid) for roi in mask):
             chosen[box] |= inside
         return chosen
 
     def _resampled(self, scan: Scan, limits_mask: bool) -> np.ndarray:
-        hu = scan.on(self.lattice)
+        hu = scan.on(self.grid)
         if not np.may_share_memory(hu, scan.hu):
             beyond = np.isnan(hu)
             hu[beyond] = AIR_HU
@@ -208,5 +209,5 @@ class Study:
 
     def _field_on(self, scan: Scan) -> np.ndarray:
         if scan not in self._fields:
-            self._fields[scan] = resample(self._whole_field, self.scans[0].lattice, scan.lattice)
+            self._fields[scan] = resample(self._whole_field, self.scans[0].grid, scan.grid)
         return self._fields[scan]

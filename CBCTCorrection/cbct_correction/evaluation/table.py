@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cbct_correction.evaluation.depth_result import DEPTH, GANTRY_DEGREES, Depths
-from cbct_correction.evaluation.values import NotMeasurable, Value
+from cbct_correction.evaluation.depth.result import DEPTH, GANTRY_DEGREES, Depths
+from cbct_correction.evaluation.metrics.values import NotMeasurable, Value
 from cbct_correction.io.tables import write_csv
 
 PASS, FAIL, INCOMPLETE, CIRCULAR = "pass", "fail", "incomplete", "circular"

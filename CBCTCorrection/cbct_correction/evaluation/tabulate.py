@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.depth_comparison import depth_notes, depth_rows
-from cbct_correction.evaluation.depth_result import Depths
-from cbct_correction.evaluation.roi_statistics import RoiStatistics, cnr, snu
+from cbct_correction.evaluation.depth.comparison import depth_notes, depth_rows
+from cbct_correction.evaluation.depth.result import Depths
+from cbct_correction.evaluation.metrics.roi_statistics import RoiStatistics, cnr, snu
+from cbct_correction.evaluation.metrics.values import difference
+from cbct_correction.evaluation.rois.roi import Roi, distinct
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Limit, Measurement, Row
-from cbct_correction.evaluation.values import difference
 from cbct_correction.options.measuring import Tolerances
-from cbct_correction.rois.roi import Roi, distinct
 
 AGREEMENT_LABELS = {
     "me": ("Mean error (HU)", 1),

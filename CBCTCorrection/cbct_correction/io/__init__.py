@@ -1,1 +1,1 @@
-"""Reading and writing volumes."""
+"""Every file format that is read or written, and the record of a correction."""

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.checks import check_grid, check_header
+from cbct_correction.image.checks import check_grid, check_header
 from cbct_correction.io.formats import IMAGE_IO, detached_data, text_header
+from cbct_correction.io.record import Record
 
 _CUT = "The file is cut short or damaged: its voxels cannot all be read."
 _CHUNK_BYTES = 1 << 20
@@ -122,3 +123,14 @@ def _inflated_bytes(path: Path, start: int, limit_bytes: int) -> int:
                 raise CBCTError(_CUT)
             count += len(inflater.decompress(chunk))
     return count
+
+
+def read_record(path: Path) -> Record | None:
+    """The record in the header of an image file. None if it has none, or cannot be read."""
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:
+        return None
+    return Record.of(reader)

@@ -1,14 +1,14 @@
 """The one way in for a volume on disk."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.checks import check_image
+from cbct_correction.image.checks import check_image
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.image_files import read_image_file
 from cbct_correction.io.quiet import quietly
@@ -20,9 +20,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Volume:
+    """An image as it was read, with its source."""
+
     image: sitk.Image
     source: "tuple[DicomSlice, ...] | None" = None
     """For DICOM, the file and header of each slice of `image`, in order."""
+    path: Path = Path()
+    """What it was read from."""
+    files: "tuple[DicomFile, ...]" = field(default=(), repr=False)
+    """If given, only these files under `path` were searched, and are searched for what belongs to the scan."""
 
     def tag(self, keyword: str) -> str:
         """A DICOM attribute as text, or nothing."""
@@ -57,7 +63,7 @@ def _read(path: Path, series: str | int | None, files: "Sequence[DicomFile]") ->
         if path.stat().st_size == 0:
             raise CBCTError("The file is empty.")
         if extension := image_extension(path):
-            return Volume(read_image_file(path, extension))
+            return Volume(read_image_file(path, extension), path=path)
     from cbct_correction.io.dicom.volume import read_dicom  # Image files are spared the import of pydicom.
 
-    return Volume(*read_dicom(path, series, files))
+    return Volume(*read_dicom(path, series, files), path, tuple(files))

@@ -10,8 +10,8 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.image.checks import check_header
 from cbct_correction.io.atomic import replacing
-from cbct_correction.io.checks import check_header
 from cbct_correction.io.formats import (
     DETACHED,
     IMAGE_IO,
@@ -22,7 +22,7 @@ from cbct_correction.io.formats import (
 )
 from cbct_correction.io.outputs import MASK_MARK, earlier_result
 from cbct_correction.io.quiet import quietly
-from cbct_correction.provenance import MARK_KEY
+from cbct_correction.io.record import MARK_KEY
 
 _NIFTI_TEXT_LIMITS = {"aux_file": 23, "ITK_FileNotes": 79}
 _META_TEXT_LIMIT = 255

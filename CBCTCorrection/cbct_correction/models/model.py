@@ -11,10 +11,10 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
 from cbct_correction.models.card import ModelCard, read_card
 from cbct_correction.models.catalog import find_model
-from cbct_correction.networks.base import Network
-from cbct_correction.networks.res_cycle_gan import Generator
-from cbct_correction.networks.shading import ShadingNet
-from cbct_correction.networks.unet import UNet
+from cbct_correction.models.networks.base import Network
+from cbct_correction.models.networks.res_cycle_gan import Generator
+from cbct_correction.models.networks.shading import ShadingNet
+from cbct_correction.models.networks.unet import UNet
 from cbct_correction.options import DEFAULT_MODEL
 
 ARCHITECTURES: dict[str, type[Network]] = {"shading": ShadingNet, "unet": UNet, "res-cycle-gan": Generator}

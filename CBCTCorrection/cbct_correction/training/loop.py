@@ -16,10 +16,10 @@ from torch.utils.data import DataLoader, Dataset
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
 from cbct_correction.progress import Progress, silent
-from cbct_correction.training import team
-from cbct_correction.training.checkpoint import read_state, restore, save_checkpoint
-from cbct_correction.training.files import CHECKPOINT, HISTORY
-from cbct_correction.training.run_folder import check_same, is_taken
+from cbct_correction.training import torchrun
+from cbct_correction.training.run.checkpoint import read_state, restore, save_checkpoint
+from cbct_correction.training.run.files import CHECKPOINT, HISTORY
+from cbct_correction.training.run.folder import check_same, is_taken
 
 Batch = dict[str, Tensor]
 Row = dict[str, float]
@@ -77,7 +77,7 @@ def train_loop(
     `KeyboardInterrupt` to stop the run without losing a step.
     """
     state: dict[str, Any] = {"settings": settings, "history": [], "recent": []}
-    with team.together():
+    with torchrun.together():
         check_run(run, settings)
         if (run / CHECKPOINT).is_file():
             state |= read_state(run / CHECKPOINT)
@@ -94,7 +94,7 @@ def train_loop(
     def save() -> None:
         nonlocal saved_at
         saved_at = time.monotonic()
-        if team.leads():
+        if torchrun.leads():
             check_weights()
             save_checkpoint(run / CHECKPOINT, recipe.network, recipe.optimizers, state)
             _write_history(run / HISTORY, state["history"])
@@ -104,21 +104,21 @@ def train_loop(
         if recent and (step % checkpoint_every == 0 or step == steps):
             row = {"step": step} | {name: sum(losses[name] for losses in recent) / len(recent) for name in recent[0]}
             check_weights()
-            state.update(history=[*state["history"], row | (review(row) if team.leads() else {})], recent=[])
+            state.update(history=[*state["history"], row | (review(row) if torchrun.leads() else {})], recent=[])
             save()
         elif time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
             save()
 
-    with team.together():  # An earlier start may have ended in a review, or between its two files.
+    with torchrun.together():  # An earlier start may have ended in a review, or between its two files.
         record()
-        if team.leads():
+        if torchrun.leads():
             _write_history(run / HISTORY, state["history"])
     first = steps_done(state)
     for step, batch in enumerate(_load(batches, range(first, steps), workers), first + 1):
-        state["recent"].append(losses := team.mean(recipe.step(batch, (step - 1) / steps)))
+        state["recent"].append(losses := torchrun.mean(recipe.step(batch, (step - 1) / steps)))
         check(all(map(math.isfinite, losses.values())), "The loss is")
         try:
-            with team.together():
+            with torchrun.together():
                 record()
                 progress(step / steps, "Training")
         except (KeyboardInterrupt, BrokenPipeError):  # The second: whoever read the progress is gone.

@@ -7,23 +7,23 @@ from typing import Any
 
 import torch
 
+from cbct_correction.datasets.manifest import list_subjects
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.manifest import list_subjects
 from cbct_correction.models.card import ModelCard
 from cbct_correction.models.catalog import SUFFIX
 from cbct_correction.models.model import ARCHITECTURES, Model, save_model
-from cbct_correction.networks.base import WINDOW_HU, Network, Redrawing
-from cbct_correction.networks.shading import ShadingNet
+from cbct_correction.models.networks.base import WINDOW_HU, Network, Redrawing
+from cbct_correction.models.networks.shading import ShadingNet
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.training import PretrainOptions
 from cbct_correction.progress import Progress, silent
-from cbct_correction.training.checkpoint import read_state
-from cbct_correction.training.files import CHECKPOINT
+from cbct_correction.training.data.simulated_slabs import DEPTH, VOXEL_MM, SimulatedSlabs
 from cbct_correction.training.loop import Recipe, check_run, train_loop
 from cbct_correction.training.precision import training_device
-from cbct_correction.training.redrawing_recipe import RedrawingRecipe, refresh_statistics
-from cbct_correction.training.shading_recipe import LEARNING_RATE, ShadingRecipe
-from cbct_correction.training.simulated_slabs import DEPTH, VOXEL_MM, SimulatedSlabs
+from cbct_correction.training.recipes.redrawing import RedrawingRecipe, refresh_statistics
+from cbct_correction.training.recipes.shading import LEARNING_RATE, ShadingRecipe
+from cbct_correction.training.run.checkpoint import read_state
+from cbct_correction.training.run.files import CHECKPOINT
 
 WIDTHS = (32, 64, 96, 128)
 _STATISTICS_BATCHES = 20

@@ -7,19 +7,19 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
-from cbct_correction.correction.tiler import predict_tiled
-from cbct_correction.correction.workflow import run_correction
+from cbct_correction.correction.pipeline import run_correction
+from cbct_correction.datasets.cases import Case
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.agreement import agreement
-from cbct_correction.io.cases import Case
+from cbct_correction.evaluation.metrics.agreement import agreement
+from cbct_correction.image.units import AIR_HU, to_hu
 from cbct_correction.models.card import ModelCard
+from cbct_correction.models.inference.tiler import predict_tiled
 from cbct_correction.models.model import Model
-from cbct_correction.networks.base import Network
+from cbct_correction.models.networks.base import Network
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress
-from cbct_correction.training.pair import Pair, read_pair
-from cbct_correction.training.store import SCORED, Stored
-from cbct_correction.units import AIR_HU, to_hu
+from cbct_correction.training.data.pair import TrainingPair, read_pair
+from cbct_correction.training.data.store import SCORED, Stored
 
 Scores = dict[str, float]
 
@@ -72,9 +72,9 @@ def compare(
     return {name: _mean(values) for name, values in scores.items()}
 
 
-def bordered(pair: Pair, values: np.ndarray, fill: int = AIR_HU) -> sitk.Image:
+def bordered(pair: TrainingPair, values: np.ndarray, fill: int = AIR_HU) -> sitk.Image:
     """With a border of air, so that what was cropped to its content is not taken for padding."""
-    return pair.lattice.image(np.pad(values, ((0, 0), (1, 1), (1, 1)), constant_values=fill))
+    return pair.grid.image(np.pad(values, ((0, 0), (1, 1), (1, 1)), constant_values=fill))
 
 
 def unbordered(image: sitk.Image) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from cbct_correction.anatomy.lattice import bounding_box
+from cbct_correction.image.grid import bounding_box
 
 WINDOW_HU = (-400, 300)
 _TILE_INCHES = 1.4

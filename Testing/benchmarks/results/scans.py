@@ -7,11 +7,11 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from benchmarks.accuracy import real, scorer
-from cbct_correction.evaluation.agreement import agreement
-from cbct_correction.io.cases import Case
+from cbct_correction.datasets.cases import Case
+from cbct_correction.evaluation.metrics.agreement import agreement
 from cbct_correction.options.simulation import SimulateOptions
-from cbct_correction.simulation.cone_beam.sources import find_sources
-from cbct_correction.simulation.cone_beam.workflow import Simulator
+from cbct_correction.simulation.rtk.simulating import Simulator
+from cbct_correction.simulation.rtk.sources import find_sources
 from support.scans import voxels
 from support.shared_data import shared_data
 

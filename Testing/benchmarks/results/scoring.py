@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cbct_correction.anatomy.lattice import Scan, bounding_box
+from cbct_correction.image.grid import bounding_box
+from cbct_correction.image.scan import Scan
 from cbct_correction.io.atomic import replacing
 
 
@@ -56,5 +57,5 @@ def _middle_slice(image, cbct):
     scan = Scan.of(cbct)
     z, y, x = bounding_box(scan.hu > -990)
     middle = (z.start + z.stop) // 2
-    plane = Scan.of(image).on(scan.lattice.cropped((slice(middle, middle + 1), y, x)))[0]
+    plane = Scan.of(image).on(scan.grid.cropped((slice(middle, middle + 1), y, x)))[0]
     return np.nan_to_num(plane, nan=-1000).astype(np.int16)

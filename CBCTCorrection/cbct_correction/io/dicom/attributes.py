@@ -10,6 +10,7 @@ from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 from cbct_correction import __version__
+from cbct_correction.io.record import Record
 from cbct_correction.options import SOFTWARE
 from cbct_correction.options.correction import EquipmentOptions
 
@@ -72,6 +73,12 @@ def begin_series(target: Dataset, equipment: EquipmentOptions) -> None:
 def is_ours(header: Dataset) -> bool:
     """Judged by two attributes that no option changes, since a planning system may rewrite one of them."""
     return any(SOFTWARE in str(header.get(keyword)) for keyword in ("SoftwareVersions", "DerivationDescription"))
+
+
+def record_in(header: Dataset) -> Record | None:
+    """What a series that we wrote says of its correction. None for any other series."""
+    text = " ".join(str(header.get(keyword) or "") for keyword in ("SeriesDescription", "DerivationDescription"))
+    return Record.from_text(text) if is_ours(header) else None
 
 
 def save(instance: Dataset, path: Path) -> None:

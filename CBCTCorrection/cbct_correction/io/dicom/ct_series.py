@@ -15,9 +15,9 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.dicom.attributes import add_empty, begin_series, dataset, decimal, new_uid, reference, save
 from cbct_correction.io.dicom.copying import Successors, copied
 from cbct_correction.io.dicom.slices import DicomSlice
+from cbct_correction.io.record import Record
 from cbct_correction.options import PLAIN_TEXT
 from cbct_correction.options.correction import EquipmentOptions
-from cbct_correction.provenance import Record, mark
 
 _TRUNCATED = "TRUNCATED "
 _MAX_DESCRIPTION_LENGTH = 64
@@ -71,7 +71,7 @@ def series_header(source: Sequence[DicomSlice], record: Record, equipment: Equip
             SeriesNumber=1000 + abs(int(first.get("SeriesNumber") or 0)) % 10**9,
             SeriesDescription=f"{_TRUNCATED * record.truncated}{kind} CBCT, {model}"[:_MAX_DESCRIPTION_LENGTH],
             DerivationDescription=f"For research only. Model {model[:200]}, SHA-256 {record.model_sha256}. "
-            + mark(record.guide),
+            + record.mark(),
             ContentDate=header.InstanceCreationDate,
             ContentTime=header.InstanceCreationTime,
             SamplesPerPixel=1,

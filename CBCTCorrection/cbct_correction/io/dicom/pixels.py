@@ -10,10 +10,10 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import MultiFrameGrayscaleWordSecondaryCaptureImageStorage
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.image.units import AIR_HU
 from cbct_correction.io.dicom.files import DicomFile, DicomStore
 from cbct_correction.io.dicom.series import cut_file_error
 from cbct_correction.io.dicom.slices import DicomSlice
-from cbct_correction.units import AIR_HU
 
 _LAYOUT = ("Rows", "Columns", "NumberOfFrames", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
 

@@ -8,13 +8,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.checks import check_grid
-from cbct_correction.io.dicom.attributes import is_ours
+from cbct_correction.image.checks import check_grid
+from cbct_correction.io.dicom.attributes import record_in
 from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
 from cbct_correction.io.dicom.pixels import rescaled, stored_frames
 from cbct_correction.io.dicom.series import Series, choose_series
 from cbct_correction.io.dicom.slices import DicomSlice, Stack, stack_slices
-from cbct_correction.provenance import MARK_KEY, guide_in, mark
 
 
 def read_dicom(
@@ -27,8 +26,8 @@ def read_dicom(
     image.SetSpacing(stack.spacing_mm)
     image.SetOrigin(stack.origin_mm)
     image.SetDirection(stack.direction)
-    if is_ours(header := stack.places[0][0].header):
-        image.SetMetaData(MARK_KEY, mark(guide_in(str(header.get("DerivationDescription")))))
+    if record := record_in(stack.places[0][0].header):
+        record.store_on(image)
     return image, tuple(place[0] for place in stack.places)
 
 

@@ -1,1 +1,0 @@
-"""Correction guided by the planning CT. Plain correction imports nothing from here."""

@@ -1,0 +1,1 @@
+"""The stages of a correction, in the order in which they run: shading, guidance, extension."""

@@ -1,0 +1,111 @@
+"""What the planning CT says of a scan's values: three smooth fields, fitted only where both show the same tissue."""
+
+import numpy as np
+import torch
+
+from cbct_correction.image.filters import dilated, eroded
+from cbct_correction.image.grid import VoxelGrid
+from cbct_correction.image.masks import body_mask
+from cbct_correction.image.resampling import applied, averaging, interpolating, regridded
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU, to_density, to_hu
+from cbct_correction.models.inference.metal import keep_metal
+from cbct_correction.registration.coarse_pair import CoarsePair
+from cbct_correction.registration.deformation import Deformation
+
+_FAT, _ORGAN, _ENHANCED, _BONE = 0.85, 1.06, 1.16, 1.1
+"""Densities. Soft tissue that is denser than an organ holds contrast agent, which is gone by the day of treatment."""
+_WIDTHS_MM = (40, 40, 24, 24, 16, 16, 12, 12)
+"""From wide to narrow, so that a change of anatomy stands out from the fit before the fit could follow it."""
+_SAME_TISSUE = 0.06
+"""By which two views of one tissue may differ, or more in a streaky scan. Fat and muscle are 0.14 apart."""
+_RIM_MM, _LUNG_MM, _BONE_MM = 5.0, 10.0, 30.0
+_BAND_MM = np.array([2.0, 50.0, 50.0])
+
+
+def fit_fields(pair: CoarsePair, deformation: Deformation) -> np.ndarray:
+    """On the pair's grid: the logarithm of a gain, an offset for lung and air, and a slope for bone."""
+    ct, shared = pair.reference(deformation)
+    solid = shared & (pair.relative(pair.density, shared) > 0.7) & (ct > 0.8)
+    log_gain = _log_gain(pair.density, ct, solid, pair.grid)
+    scan = pair.density * np.exp(log_gain)
+    return np.stack([log_gain, _offset(scan, ct, shared, pair.grid), _slope(scan, ct, solid, pair.grid)])
+
+
+def apply_fields(scan: Scan, measured: np.ndarray, fields: np.ndarray, coarse: VoxelGrid) -> None:
+    """In place. At each place the result rises with the input, so it cannot hold the CT's structures."""
+    z, y, x = interpolating(coarse, scan.grid)
+    for index in np.flatnonzero(measured.any((1, 2))):
+        log_gain, offset, slope = applied((z[index : index + 1], y, x), fields)[:, 0]
+        density = to_density(scan.hu[index]) * np.exp(log_gain)
+        density += offset * _airiness(density) * measured[index] + slope * _boniness(density)
+        corrected, before = torch.from_numpy(to_hu(density).clip(min=AIR_HU)), torch.from_numpy(scan.hu[index])
+        scan.hu[index] = keep_metal(corrected, before).numpy()
+
+
+def _log_gain(scan: np.ndarray, ct: np.ndarray, solid: np.ndarray, grid: VoxelGrid) -> np.ndarray:
+    soft = eroded(solid, (0, 1, 1)) & (ct > _FAT) & (ct < _ENHANCED)
+    if not soft.any():
+        return np.zeros_like(scan)
+    left = np.log(np.maximum(ct, 0.05) / np.maximum(scan, 0.05))
+    agent, washed_out = np.log(np.maximum(ct / _ORGAN, 1)), 0.0
+    rim = (1 - applied(averaging(grid, grid, _RIM_MM), solid.astype(np.float32))).clip(max=0.6)
+    gain = np.full_like(scan, np.median(left[soft]))
+    left -= gain
+    for width_mm in _WIDTHS_MM:
+        allowed = max(_SAME_TISSUE, 5 * float(np.median(abs(left[soft]))))
+        same = soft * (1 - (left / allowed) ** 2).clip(min=0) ** 2
+        if width_mm >= 16:
+            # An organ's border tells how much of its enhancement the scan lacks, whatever the shading there.
+            border, jump = (part - _fitted(part, same, grid, 10, doubt=1e-4) for part in (agent, left))
+            more = float((same * border * jump).sum() / ((same * border**2).sum() + 1e-3))
+            more = min(max(more, -washed_out), 1 - washed_out)
+            left, washed_out = left - more * agent, washed_out + more
+        step = _fitted(left, same, grid, width_mm)
+        if width_mm <= 24:  # Shading is steep only at the skin, at the field's edge and from slice to slice.
+            step += rim * _fitted(left - step, same, grid, 20, rim, doubt=1e-3)
+            step += _fitted(left - step, same, grid, _BAND_MM)
+        gain, left = gain + step, left - step
+    return gain
+
+
+def _offset(scan: np.ndarray, ct: np.ndarray, shared: np.ndarray, grid: VoxelGrid) -> np.ndarray:
+    """Scatter fills lung and air in, and a scanner's correction for it can empty them."""
+    low = eroded(shared & (ct < 0.45) & (scan < 0.6), (0, 1, 1))
+    lung = low & body_mask(ct > 0.5, grid.spacing_mm) & (ct > 0.04)
+    offsets = np.zeros((2, *scan.shape), np.float32)
+    for offset, same in zip(offsets, (lung, low & ~lung), strict=True):
+        for width_mm in (30, _LUNG_MM, _LUNG_MM):
+            offset += _fitted(ct - scan - offset * _airiness(scan), same, grid, width_mm, _airiness(scan), 0.003)
+    near_lung = (20 * applied(averaging(grid, grid, 5), lung.astype(np.float32))).clip(max=1)
+    return (near_lung * offsets[0] + (1 - near_lung) * offsets[1].clip(max=0)).clip(-0.4, 0.3)
+
+
+def _slope(scan: np.ndarray, ct: np.ndarray, solid: np.ndarray, grid: VoxelGrid) -> np.ndarray:
+    """From totals around the bones, which neither blur nor a small misfit changes."""
+    bone = dilated((ct > 1.25) & (scan > 1.2), (1, 1, 1)) & solid & ~dilated(np.maximum(ct, scan) > 2.7, (2, 2, 2))
+    own = _boniness(scan) + 1e-3
+    return _fitted((_boniness(ct) - own) / own, bone * own, grid, _BONE_MM, doubt=2e-4).clip(-0.5, 0.6)
+
+
+def _airiness(density: np.ndarray) -> np.ndarray:
+    return (1 - density / _FAT).clip(min=0)
+
+
+def _boniness(density: np.ndarray) -> np.ndarray:
+    return (density - _BONE).clip(min=0)
+
+
+def _fitted(
+    values: np.ndarray,
+    weights: np.ndarray,
+    grid: VoxelGrid,
+    width_mm: float | np.ndarray,
+    shape: float | np.ndarray = 1.0,
+    doubt: float = 0.01,
+) -> np.ndarray:
+    """The smooth factor by which `shape` best fits `values`. It falls to zero where the weight is under `doubt`."""
+    coarse = regridded(grid, np.maximum(width_mm / 2, grid.spacing_mm))
+    sums = np.stack([values * weights * shape, weights * shape * shape], dtype=np.float32)
+    total, weight = applied(averaging(grid, coarse, width_mm), sums)
+    return applied(interpolating(coarse, grid), total / (weight + doubt))

@@ -1,0 +1,58 @@
+"""What the stages of a correction work on. It needs no torch, so that it can be made while torch loads."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from cbct_correction.image.field_of_view.truncation import body_is_cut
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU
+from cbct_correction.io.checksums import checksum
+from cbct_correction.io.record import Record
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A planning CT that is to guide a correction."""
+
+    ct: sitk.Image
+    onto_scan: np.ndarray | None = None
+    """Moves the CT to where its registration starts."""
+    extend: bool = False
+
+
+@dataclass(frozen=True)
+class RegisteredCt:
+    """What guidance leaves for the stages after it."""
+
+    ct: Scan
+    """Moved rigidly onto the scan."""
+    onto_scan: np.ndarray
+    """The matrix that moved it."""
+    measured: np.ndarray
+    """The scan's voxels that lie in its field of view."""
+
+
+class CorrectionState:
+    """A scan on its way through the stages, and the record of what has been done to it so far."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self.original = image
+        self.scan = scan = Scan.cleaned(image, compact=True)
+        self.record = Record(
+            truncated=body_is_cut(scan.hu, tuple(scan.grid.spacing_mm)),
+            scan_checksum=checksum(scan.hu),
+            input_offset_hu=-AIR_HU * scan.shifted,
+        )
+        self.registered: RegisteredCt | None = None
+        self.borrowed: np.ndarray | None = None
+        """Once the scan is extended: the voxels that owe something to the planning CT."""
+        if scan.shifted:
+            self.note("The scan has no negative values, so it was read as HU + 1000.")
+        if Record.of(image):
+            self.note("The scan had already been corrected.")
+
+    def note(self, sentence: str) -> None:
+        """Adds something that the user should read."""
+        self.record = replace(self.record, notes=(*self.record.notes, sentence))

@@ -1,0 +1,1 @@
+"""Water-equivalent depth along the beams of a gantry."""

@@ -1,0 +1,96 @@
+"""The patient's cross-section in the plane that a gantry turns in. Rows run down the room, and columns to gantry 90."""
+
+import numpy as np
+from scipy import ndimage
+
+from cbct_correction.image.field_of_view.edge import inside_field
+from cbct_correction.image.filters import eroded
+from cbct_correction.image.masks import GAS_LEVEL, body_mask, convex_slices, relative_density
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU
+
+_PIXEL_MM = np.ones(3)
+_LEDGE_MM, _CUT_LEDGE_MM = 40, 8
+_MAX_TOP_MM = 30
+_MIN_LIMB_MM = 16
+
+
+class Section:
+    """On pixels of 1 mm. `axes` holds the LPS directions of the rows and the columns."""
+
+    def __init__(self, scan: Scan, point_mm: np.ndarray, axes: np.ndarray) -> None:
+        self._scan = scan
+        corners = (scan.grid.corners() - point_mm) @ axes.T
+        low, high = np.floor(corners.min(0)) - 2, np.ceil(corners.max(0)) + 3
+        self.centre = -low
+        """The point's row and column."""
+        self._places_mm = point_mm + np.moveaxis(np.mgrid[low[0] : high[0], low[1] : high[1]], 0, -1) @ axes
+        indices = scan.grid.indices(self._places_mm)
+        self.hu, on_grid = self.shifted(0)
+        self.seen = on_grid & inside_field(scan, indices, round(scan.grid.indices(point_mm)[0]))
+        """Where there is certainly no tissue missing."""
+        solid = relative_density(self.hu[None], _PIXEL_MM)[0] > GAS_LEVEL
+        solid = _off_the_couch(solid, self.seen, int(self.centre[0]))
+        self.trunk, self.limbs = _pieces(_enclosed(solid, self.seen), solid, self.centre)
+
+    def shifted(self, along_mm: float) -> tuple[np.ndarray, np.ndarray]:
+        """The HU in a plane that is nearer the head, and where the scan's grid reaches in it."""
+        indices = self._scan.grid.indices(self._places_mm + np.array([0, 0, along_mm]))
+        on_grid = (np.abs(indices - (np.array(self._scan.hu.shape) - 1) / 2) <= np.array(self._scan.hu.shape) / 2).all(
+            -1
+        )
+        hu = ndimage.map_coordinates(self._scan.hu, np.moveaxis(indices, -1, 0), order=1, mode="nearest")
+        return np.where(on_grid, hu, AIR_HU), on_grid
+
+
+def _enclosed(solid: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The body with its lungs and gas, even where the edge of the field cuts them open."""
+    body = body_mask(solid[None], _PIXEL_MM)[0]
+    labels, count = ndimage.label(body)
+    if count > 1:  # The gap between the back and a couch is no lung.
+        boxes = ndimage.find_objects(labels)
+        lowest = boxes[np.bincount(labels[body]).argmax() - 1][0].stop
+        body &= np.array([False, *(rows.start < lowest for rows, _ in boxes)])[labels]
+    hollows, count = ndimage.label(seen & ~body)
+    hull = convex_slices(eroded(body[None], (0, 5, 5)))[0]  # without the shell of a couch
+    within = ndimage.mean(hull, hollows, np.arange(1, count + 1)) > 0.6 if count else []
+    return body | np.array([False, *within])[hollows]
+
+
+def _off_the_couch(solid: np.ndarray, seen: np.ndarray, point_row: int) -> np.ndarray:
+    """Drops a flat top that the patient touches. It shows as a thin, level ledge on each side, which no body has."""
+    solid = solid.copy()
+    outside = ~body_mask(solid[None], _PIXEL_MM)[0]
+    # Upwards too, as a file need not say who lies prone.
+    for way, start in ((1, point_row), (-1, len(solid) - point_row)):
+        rows, air, known = solid[::way], outside[::way], seen[::way]
+        for row in start + 3 + np.flatnonzero(rows[start + 3 :].sum(1) > 2 * _LEDGE_MM):
+            runs, _ = ndimage.label(rows[row])
+            run = runs == np.bincount(runs[runs > 0]).argmax()
+            bare, thin = (
+                (air[row - 3] & ~rows[row - 3])[run],
+                ~np.logical_and.reduce(rows[row : row + _MAX_TOP_MM, run]),
+            )
+            least_mm = _LEDGE_MM if known[row, run][[0, -1]].any() else _CUT_LEDGE_MM
+            if not bare.all() and min(bare.argmin(), bare[::-1].argmin()) >= least_mm and thin[bare].mean() > 0.7:
+                rows[row - 1 :] = False
+                break
+    return solid
+
+
+def _pieces(body: np.ndarray, solid: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The piece that holds the point, and the others that are the patient's: not flat, hollow, thin or underneath."""
+    labels, count = ndimage.label(body)
+    limbs = np.zeros_like(body)
+    if not count:
+        return body, limbs
+    pixels = np.argwhere(body)
+    own = labels[tuple(pixels[np.square(pixels - centre).sum(1).argmin()])]
+    boxes = ndimage.find_objects(labels)
+    for label, box in enumerate(boxes, 1):
+        piece = labels[box] == label
+        is_thick = eroded(np.pad(piece, 1), [_MIN_LIMB_MM // 2] * 2).any()
+        is_round = max(piece.shape) < 3.5 * min(piece.shape) and solid[box][piece].mean() > 0.5
+        if label != own and is_thick and is_round and box[0].start < boxes[own - 1][0].stop:
+            limbs[box] |= piece
+    return labels == own, limbs

@@ -1,0 +1,1 @@
+"""The figures of image quality. They need only numpy, scipy and SimpleITK."""

@@ -1,0 +1,147 @@
+"""What a correction did to the scan's own anatomy. Needs no reference, and shading does not affect it."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from cbct_correction.evaluation.metrics.values import NotMeasurable, Value
+from cbct_correction.image.filters import dilated, eroded, in_plane, running, smoothed
+from cbct_correction.image.grid import bounding_box
+from cbct_correction.image.masks import GAS_LEVEL, body_mask, relative_density
+from cbct_correction.image.units import to_density
+
+_SLICES = 12
+_SAMPLING = 16
+_MARGIN = 0.12
+"""Around `GAS_LEVEL`. Voxels this close to it could fall on either side by chance, and count as unchanged."""
+_RIM_MM = 10
+"""Near the outline a mean has neighbours on one side only, which turns any slope of the shading into structure."""
+_SEAM_MM = 10
+"""Inside the field, over which an extended result passes from the scan to the planning CT."""
+_EDGE_CONTRAST = 0.6
+"""Skin against air has about 0.8, and a rib or a fascia under a dark rim about 0.4."""
+
+
+class AnatomyFeatures:
+    """The features of one volume that a correction must keep."""
+
+    def __init__(self, hu: np.ndarray, spacing_mm: np.ndarray) -> None:
+        self._hu, self._spacing_mm = hu, spacing_mm
+        relative = relative_density(hu, spacing_mm)
+        self.body = body_mask(relative > GAS_LEVEL, spacing_mm)
+        self._solid = relative > GAS_LEVEL + _MARGIN
+        self._unsure = (relative > GAS_LEVEL - _MARGIN) & ~self._solid
+        self._lit = relative > 0.1
+        self._not_gas = relative > GAS_LEVEL
+        # Specks of noise and thin streaks are not pockets.
+        radii = in_plane(1.5, spacing_mm)
+        self._gas = dilated(eroded(self.body & (relative < GAS_LEVEL - _MARGIN), radii), radii)
+
+    def kept_in(self, other: "AnatomyFeatures", field: np.ndarray, extended: bool = False) -> dict[str, Value]:
+        """How `other` differs inside the `field` of view. If it may be `extended`, the seam is left out."""
+        voxel_ml = float(self._spacing_mm.prod()) / 1000
+        judged = _clear_of_seam(field, self._spacing_mm) if extended else np.ones_like(field)
+        erased, invented = self._filled_in(other, field & judged), other._filled_in(self, field & judged)
+        gas_shift: Value = NotMeasurable("no gas pocket")
+        if ((self._gas | other._gas) & field).any():
+            sides = ((erased, other), (invented, self))
+            shifts = [self._distances(gas, _edge(~one._solid), only_largest=True) for gas, one in sides]
+            gas_shift = float(np.concatenate(shifts).max(initial=0))
+        return self.structure_kept(other._hu, field & judged) | {
+            "outline_shift_mm": self._outline_shift(other, judged),
+            "gas_shift_mm": gas_shift,
+            "gas_erased_ml": float(np.count_nonzero(erased) * voxel_ml),
+            "gas_invented_ml": float(np.count_nonzero(invented) * voxel_ml),
+        }
+
+    def _filled_in(self, other: "AnatomyFeatures", field: np.ndarray) -> np.ndarray:
+        """The gas that is tissue in `other`, by more than the gain between the two in the tissue beside it explains."""
+        filled = self._gas & other._solid & field
+        box = bounding_box(filled, 12)
+        own, others = (np.maximum(to_density(one._hu[box]), 0.01) for one in (self, other))
+        log_gain, tissue = np.log(others / own), (self._solid & other._solid)[box]
+        beside = smoothed(log_gain, tissue, np.array([0, *(4 / self._spacing_mm[1:])]))
+        filled[box] &= log_gain - beside > np.log((GAS_LEVEL + _MARGIN) / (GAS_LEVEL - _MARGIN))
+        return filled
+
+    def structure_kept(self, other_hu: np.ndarray, field: np.ndarray) -> dict[str, Value]:
+        tissue = self.body & field & eroded(self._not_gas, in_plane(2, self._spacing_mm))
+        filled = np.flatnonzero(tissue.any((1, 2)))
+        if not filled.size:
+            return dict.fromkeys(("detail", "anatomy"), NotMeasurable("no tissue in the scan"))
+        chosen = np.unique(filled[((np.arange(_SLICES) + 0.5) / _SLICES * len(filled)).astype(int)])
+        fine, coarse = self._bands(self._hu[chosen], tissue[chosen])
+        other_fine, other_coarse = self._bands(other_hu[chosen], tissue[chosen])
+        inner = eroded((self.body & field)[chosen], in_plane(_RIM_MM, self._spacing_mm))[tissue[chosen]]
+        if inner.any():
+            coarse, other_coarse = coarse[inner], other_coarse[inner]
+        if min(fine.std(), coarse.std()) < 1e-5:
+            return dict.fromkeys(("detail", "anatomy"), NotMeasurable("the scan has no structure"))
+        correlation = np.corrcoef(coarse, other_coarse)[0, 1] if other_coarse.std() > 1e-5 else 0
+        return {"detail": float(other_fine @ fine / (fine @ fine)), "anatomy": float(correlation)}
+
+    def _bands(self, hu: np.ndarray, tissue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Structure of 1 to 4 mm and of 4 to 10 mm, in the logarithm, where a smooth gain is a smooth offset."""
+        log = np.log(np.maximum(to_density(hu), 0.1))
+        per_mm = np.array([0, *(1 / self._spacing_mm[1:])])
+        fine, middle, coarse = (smoothed(log, tissue, mm * per_mm)[tissue].astype(float) for mm in (1, 4, 10))
+        return fine - middle, middle - coarse
+
+    def _outline_shift(self, other: "AnatomyFeatures", judged: np.ndarray) -> Value:
+        """Where tissue only fades across `GAS_LEVEL`, as under a dark rim, there is no outline to keep."""
+        own, others = (_edge(one.body, along_z=0) & one._steps & judged for one in (self, other))
+        if not own.any():
+            return NotMeasurable("the scan has no outline")
+        shifts = []
+        for source, target in ((own, other._outline_may_lie()), (others, self._outline_may_lie())):
+            apart = self._distances(source & ~target, target)
+            shifts.append(np.percentile(np.pad(apart, (0, max(int(np.count_nonzero(source)), 1) - len(apart))), 95))
+        return float(max(shifts))
+
+    def _outline_may_lie(self) -> np.ndarray:
+        return _edge(self.body, along_z=0) | self._unsure | (self._steps & ~self.body & self._lit)
+
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """Where the density falls by a large share within a few millimetres, which no smooth gain changes."""
+        radii = in_plane(2.5, self._spacing_mm)
+        steps = np.empty(self._hu.shape, bool)
+        for hu, step in zip(self._hu, steps, strict=True):
+            high = low = np.pad(to_density(hu), [(radius, radius) for radius in radii[1:]], "edge")
+            for axis, radius in enumerate(radii[1:]):
+                high, low = (
+                    running(np.maximum, high, 2 * radius + 1, axis),
+                    running(np.minimum, low, 2 * radius + 1, axis),
+                )
+            step[:] = high - low > _EDGE_CONTRAST * (high + 0.1)
+        return steps
+
+    def _distances(self, source: np.ndarray, target: np.ndarray, only_largest: bool = False) -> np.ndarray:
+        """From each voxel of `source` to the nearest of `target`, or across the volume if that has none."""
+        if not source.any():
+            return np.zeros(0)
+        sources, targets = (
+            np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape)) * self._spacing_mm
+            for mask in (source, target)
+        )
+        tree = KDTree(targets, balanced_tree=False, compact_nodes=False)
+        if only_largest and len(targets):  # No voxel's nearest target is farther than a neighbour's nearest.
+            sampled, nearest = tree.query(sources[::_SAMPLING])
+            bounds = np.linalg.norm(sources - targets[nearest].repeat(_SAMPLING, 0)[: len(sources)], axis=1)
+            sources = sources[bounds > sampled.max() - 1e-6]
+        distances = tree.query(sources)[0]
+        return np.minimum(distances, np.linalg.norm(source.shape * self._spacing_mm))
+
+
+def _clear_of_seam(field: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """Well inside the widest reach of the field, and its ends. Those are where its cone starts to narrow it."""
+    areas = field.sum((1, 2))
+    whole = areas >= 0.9 * np.median(areas[areas > 0]) if areas.any() else areas > 0
+    reach = min(round(_SEAM_MM / spacing_mm[0]), int(whole.sum()) // 3)
+    slices = eroded(np.pad(whole, 1), [reach])[1:-1]
+    return slices[:, None, None] & eroded(np.logical_or.reduce(field)[None], in_plane(_SEAM_MM, spacing_mm))
+
+
+def _edge(mask: np.ndarray, along_z: int = 1) -> np.ndarray:
+    return mask & ~eroded(mask, (along_z, 1, 1))

@@ -1,0 +1,109 @@
+"""The one way in for ROIs on disk."""
+
+import csv
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.evaluation.rois.labels import read_labels
+from cbct_correction.evaluation.rois.markups import Markups, parse_markups, parse_points
+from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.evaluation.rois.template import bundled_templates, parse_template
+from cbct_correction.image.grid import VoxelGrid
+from cbct_correction.image.scan import Scan
+from cbct_correction.io.formats import image_extension
+from cbct_correction.io.quiet import quietly
+
+
+@dataclass(frozen=True)
+class Frames:
+    """What tells whether an ROI was drawn on the scan or on the reference, which it must then follow."""
+
+    scan_uid: str = ""
+    reference_uid: str = ""
+    reference: VoxelGrid | None = None
+    """As it was before it was moved."""
+    onto_scan: np.ndarray = field(default_factory=lambda: np.eye(4))
+    scan_series: str = ""
+    patient_position: str = ""
+    """As the scan's DICOM gives it."""
+
+    def by_uid(self, roi: Roi, uid: str, drawn_on: set[str]) -> Roi:
+        """The two can share a frame of reference, so the series that it was `drawn_on` come first."""
+        if self.scan_series in drawn_on:
+            return roi
+        if uid and uid == self.reference_uid:
+            return roi.moved(self.onto_scan)
+        if uid and self.scan_uid and uid != self.scan_uid:
+            raise CBCTError("Its structures were drawn in another frame of reference than the scans'.")
+        if not (self.scan_uid or self.reference_uid or np.allclose(self.onto_scan, np.eye(4))):
+            raise CBCTError("Without the scans' DICOM, one cannot tell which of the two it was drawn on.")
+        return roi
+
+    def by_grid(self, roi: Roi, scan: VoxelGrid) -> Roi:
+        on_scan, on_reference = (
+            grid is not None and not roi.is_empty and roi.grid.offset_in(grid) is not None
+            for grid in (scan, self.reference)
+        )
+        return roi.moved(self.onto_scan) if on_reference and not on_scan else roi
+
+
+def roi_file(name_or_file: str | Path) -> Path:
+    return bundled_templates().get(str(name_or_file), Path(name_or_file).expanduser())
+
+
+def read_rois(name_or_file: str | Path, scan: Scan, size_mm: float, frames: Frames | None = None) -> Markups:
+    """The ROIs of a file or bundled template, in the coordinates of `scan`. Points become cubes of `size_mm`."""
+    with naming_the_file(name_or_file), quietly():
+        found = _read(roi_file(name_or_file), scan, size_mm, frames or Frames())
+        if not found.rois and found.line_mm is None:
+            raise CBCTError("It holds no ROI.")
+    return found
+
+
+@contextmanager
+def naming_the_file(name_or_file: str | Path) -> Iterator[None]:
+    """Turns what goes wrong with a user's file into one error that names it."""
+    try:
+        yield
+    except (CBCTError, csv.Error) as error:
+        raise CBCTError(f"Cannot use '{name_or_file}'. {error}") from error
+    except UnicodeDecodeError as error:
+        raise CBCTError(f"Cannot use '{name_or_file}'. It is not UTF-8 text; save it as UTF-8.") from error
+    except json.JSONDecodeError as error:
+        raise CBCTError(f"Cannot use '{name_or_file}'. It is not valid JSON: {error}.") from error
+    except OSError as error:
+        raise CBCTError(f"Cannot use '{name_or_file}'. {error.strerror or error}.") from error
+
+
+def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
+    if not path.exists():
+        raise CBCTError(f"It is neither a file nor a bundled template ({', '.join(bundled_templates())}).")
+    if extension := image_extension(path):
+        return Markups([frames.by_grid(roi, scan.grid) for roi in read_labels(path, extension)])
+    if path.suffix.lower() in (".csv", ".fcsv", ".tsv", ".txt"):
+        return Markups(parse_points(path.read_text("utf-8-sig"), size_mm))
+    if path.suffix.lower() == ".json":
+        content = json.loads(path.read_bytes())
+        if isinstance(content, dict) and "markups" in content:
+            return parse_markups(content["markups"], path.stem.removesuffix(".mrk"), size_mm)
+        return Markups(parse_template(content).placed_on(scan))
+
+    from cbct_correction.evaluation.rois.rtstruct import structure_rois
+    from cbct_correction.io.dicom.files import damage_as_error
+    from cbct_correction.io.dicom.objects import read_objects, referenced_series
+
+    with damage_as_error("structure set"):
+        found = read_objects(path, "RTSTRUCT")
+        if len(found) > 1:
+            raise CBCTError(f"It holds {len(found)} structure sets; name the file of one.")
+        if not found:
+            raise CBCTError("It is not a markups file, point list, template, segmentation, label map or RTSTRUCT.")
+        structures = structure_rois(found[0], size_mm, scan.grid.spacing_mm[0])
+        drawn_on = referenced_series(found[0])
+    return Markups([frames.by_uid(roi, uid, drawn_on) for roi, uid in structures])

@@ -1,0 +1,1 @@
+"""What a scan saw, and whether its edge cuts the body."""

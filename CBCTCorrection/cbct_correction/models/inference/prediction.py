@@ -1,0 +1,79 @@
+"""Applies a model to a scan: from the scan's voxels to the network's grid, through the tiler, and back."""
+
+import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.image.coarse_grid import CoarseGrid
+from cbct_correction.image.grid import bounding_box
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU, to_hu
+from cbct_correction.models.inference.device import DeviceResult, run_on_best_device
+from cbct_correction.models.inference.full_resolution import apply_fields, shrink
+from cbct_correction.models.inference.tiler import predict_tiled
+from cbct_correction.models.model import Model
+from cbct_correction.models.networks.base import Network
+from cbct_correction.models.networks.res_cycle_gan import HARMS_OVERLAP, HARMS_PATCH, Generator
+from cbct_correction.models.networks.streamlining import streamlined
+from cbct_correction.options.correction import CorrectionOptions
+from cbct_correction.progress import Progress, part_of, silent
+
+
+@dataclass(frozen=True)
+class ModelRun:
+    changed: bool
+    """False if the model left the scan alone."""
+    device: str
+    fallback_reason: str
+    """Why a GPU could not be used, if one was tried."""
+
+
+@torch.inference_mode()
+def apply_model(scan: Scan, model: Model, options: CorrectionOptions, progress: Progress = silent) -> ModelRun:
+    """Corrects `scan` in place. Only the box that is not air is looked at, so a blank margin changes nothing."""
+    hu, card = torch.from_numpy(scan.hu)[bounding_box(scan.hu > AIR_HU)], model.card
+    if options.tiling == "harms":
+        card = replace(card, patch_size=_harms_patch(model, options))
+    spacing_mm = scan.grid.spacing_mm.tolist()
+    grid = CoarseGrid(hu.shape, spacing_mm, card.spacing_mm, model.network.multiple, card.patch_size[1:])
+    coarse = shrink(hu, grid, card.window_hu)
+    fields = _predict(coarse, model.network, card.patch_in(coarse.shape), options, part_of(progress, 0.2, 0.75))
+    if strength := _strength(coarse, fields.value, model):
+        progress(0.75, "Applying the correction")
+        apply_fields(hu, model.network.weakened(fields.value, strength), grid, model.network)
+    return ModelRun(bool(strength), fields.device, fields.fallback_reason)
+
+
+def _harms_patch(model: Model, options: CorrectionOptions) -> tuple[int, ...]:
+    if options.overlap is not None or not isinstance(model.network, Generator):
+        raise CBCTError("tiling harms is for res-cycle-gan models, and sets the overlap itself.")
+    return tuple(own or published for own, published in zip(model.card.patch_size, HARMS_PATCH, strict=True))
+
+
+def _predict(
+    coarse: Tensor, network: Network, patch_size: list[int], options: CorrectionOptions, progress: Progress
+) -> DeviceResult:
+    overlap, blend = network.overlap if options.overlap is None else options.overlap, options.blend
+    if options.tiling == "harms":
+        overlap, blend = HARMS_OVERLAP, "uniform"
+
+    def work(device: str) -> Tensor:
+        placed = streamlined(network) if device == "cpu" else copy.deepcopy(network).to(device)
+        with torch.autocast(device, enabled=device == "cuda"):
+            return predict_tiled(placed, coarse.to(device), patch_size, overlap, blend, progress).cpu()
+
+    return run_on_best_device(work, options.device)
+
+
+def _strength(coarse: Tensor, fields: Tensor, model: Model) -> float:
+    """How much of the correction to apply: one smaller than the model's own error would do more harm than good."""
+    corrected = model.network.render(coarse[None, None], fields[None])[0, 0]
+    if not corrected.isfinite().all():
+        raise CBCTError(f"The model {model.card.name!r} gave values that are not finite on this scan.")
+    body = torch.maximum(coarse, corrected) > 0.5
+    change_hu = float(((to_hu(corrected) - to_hu(coarse)).abs() * body).sum() / body.sum().clamp(min=1))
+    return float(np.interp(change_hu, model.card.leave_alone_hu, (0, 1)))

@@ -1,0 +1,144 @@
+"""The default network. It draws no image: it predicts two smooth fields that rescale the scan's own voxels."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cbct_correction.models.networks.base import CEILING, Network
+
+_LUNG, _SOFT = 0.25, 0.75
+"""The second field bends the tone curve most at the first density, and not at all above the second."""
+
+
+class ShadingNet(Network):
+    """A residual U-Net from density [batch, 1, z, y, x] to the fields [batch, 2, z, y, x] of `render`.
+
+    Its 3D filters are split into one in plane and one across slices. Its main path is not normalised, because
+    the absolute level is how it tells a good scan from a bad one.
+    """
+
+    overlap = (0.5, 0.5, 0.5)
+
+    def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128), refine: bool = False) -> None:
+        super().__init__()
+        self._refine = refine
+        self.multiple = (1, 2 ** len(widths), 2 ** len(widths))
+        self.stem = nn.Conv2d(8, widths[0], 4, stride=2, padding=1)
+        self.encode = nn.ModuleList(_Block(width) for width in widths)
+        self.down = nn.ModuleList(nn.Conv2d(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
+        self.bottom = _Block(widths[-1])
+        self.context = nn.Sequential(
+            nn.Linear(sum(widths), 128),
+            nn.LayerNorm(128, elementwise_affine=False),
+            nn.ReLU(),
+            nn.Linear(128, sum(widths)),
+        )
+        self.up = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(widths))
+        self.decode = nn.ModuleList(_Block(width) for width in widths[:-1])
+        self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
+        with torch.no_grad():
+            self.context.get_parameter("3.weight").mul_(0.1)
+            for name, layer in self.named_modules():
+                if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                    # Every block, and the whole, starts by changing nothing.
+                    layer.weight.mul_(0 if name.endswith(("last", "head")) else 2)
+                    nn.init.zeros_(layer.get_parameter("bias"))
+
+    def forward(self, density: Tensor) -> Tensor:
+        fields = self._estimate(density)
+        if not self._refine:
+            return fields
+        # One look under-corrects strong shading. The second is mirrored, so that its errors differ.
+        fields = fields + self._estimate(self.render(density, fields).clamp(max=CEILING).flip(4)).flip(4)
+        with torch.autocast(density.device.type, enabled=False):
+            # Deep in the body, shading is long along the patient and a lesion is not.
+            deep = _smooth_along_z(smooth((density > 0.1).float(), 12)) ** 8
+            return torch.lerp(fields, _smooth_along_z(fields), deep)
+
+    def _estimate(self, density: Tensor) -> Tensor:
+        batch, _, depth, *_ = density.shape
+        full_precision = torch.autocast(density.device.type, enabled=False)
+        with full_precision:
+            features = _features(density[:, 0])
+        body = features[:, :1].contiguous()
+        x = self.stem(features)
+        levels, summaries = [], []
+        for level, block in enumerate(self.encode):
+            x = block(self.down[level - 1](x) if level else x, depth)
+            body = functional.avg_pool2d(body, 2)
+            levels.append(x)
+            weights = body.view(batch, 1, -1)
+            summaries.append(weights / (weights.sum(2, keepdim=True) + 1) @ _stacks(x, depth).flatten(2).mT)
+
+        # Every level hears about the whole patch, averaged over the body so that surrounding air does not count.
+        context = self.context(torch.cat(summaries, 2)).repeat_interleave(depth, 0).mT[..., None]
+        contexts = context.split([level.shape[1] for level in levels], 1)
+        x = self.bottom(x + contexts[-1], depth)
+        for level in reversed(range(len(self.up))):
+            x = self.decode[level](self.up[level](x) + levels[level] + contexts[level], depth)
+
+        with full_precision:  # 16 bits would round the gain by several HU
+            fields = smooth(functional.pixel_shuffle(self.head(x.float()) / 4, 2), 2)
+        return fields.unflatten(0, (batch, depth)).transpose(1, 2)
+
+    @staticmethod
+    def factors(fields: Tensor) -> Tensor:
+        """The first field is the logarithm of a gain."""
+        return torch.cat([fields[:, :1].exp(), fields[:, 1:].mul(2).tanh()], 1)
+
+    @staticmethod
+    def render_factors(density: Tensor, factors: Tensor) -> Tensor:
+        """The second factor moves lung and air, which scatter fills in and no gain can restore.
+
+        The result rises with the input and leaves zero at zero, so it cannot hold new structure.
+        """
+        scaled, slope = density * factors[:, :1], _LUNG / (_SOFT - _LUNG)
+        low = torch.minimum(scaled, torch.rsub(scaled, _SOFT * slope, alpha=slope)).relu_()
+        return torch.addcmul(scaled, low, factors[:, 1:])
+
+
+class _Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.across = nn.Conv2d(width, width, (3, 1), padding=(1, 0))
+        self.last = nn.Conv2d(width, width, 3, padding=1)
+
+    def forward(self, x: Tensor, depth: int) -> Tensor:
+        mixed = self.across(_stacks(self.first(x).relu_(), depth)).permute(0, 2, 3, 1)
+        # Without this normalisation every unit of the coarse levels dies early in training.
+        mixed = functional.layer_norm(mixed, mixed.shape[-1:]).relu_()
+        return x + self.last(mixed.reshape(len(x), *x.shape[2:], -1).permute(0, 3, 1, 2))
+
+
+def _stacks(slices: Tensor, depth: int) -> Tensor:
+    """[batch * z, channel, y, x] as [batch, channel, z, y * x]. With channels last, this copies nothing."""
+    return slices.permute(0, 2, 3, 1).reshape(len(slices) // depth, depth, -1, slices.shape[1]).permute(0, 3, 1, 2)
+
+
+def _features(density: Tensor) -> Tensor:
+    """The body, the density in several windows, and contrast at three scales, which shading changes less."""
+    body, soft, log = (density > 0.3).float(), (density > 0.45).float(), density.clamp(0.2, 2).log()
+    nearby = smooth(log * soft, 32) / (smooth(soft, 32) + 1e-3)
+    overall = (log * soft).sum((1, 2, 3), keepdim=True) / (soft.sum((1, 2, 3), keepdim=True) + 1)
+    contrasts = (6 * (density - 1), 12 * (log - smooth(log, 2)), 6 * (log - nearby), 5 * (log - overall))
+    channels = [body, density, 3 * log * body, torch.tanh(8 * density) - body, *(c.tanh() * body for c in contrasts)]
+    return torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)
+
+
+def smooth(slices: Tensor, passes: int) -> Tensor:
+    """Binomial smoothing in plane, as matrix products."""
+    rows, columns = (_binomial(size, passes, slices.device) for size in slices.shape[-2:])
+    return rows @ slices.contiguous() @ columns.T
+
+
+def _smooth_along_z(volume: Tensor) -> Tensor:
+    return (_binomial(volume.shape[2], 12, volume.device) @ volume.flatten(3)).view(volume.shape)
+
+
+def _binomial(size: int, passes: int, device: torch.device) -> Tensor:
+    index = torch.arange(size, device=device)
+    weights = (2.0 - (index[:, None] - index).abs()).clamp(min=0)
+    return torch.linalg.matrix_power(weights / weights.sum(1, keepdim=True), passes)

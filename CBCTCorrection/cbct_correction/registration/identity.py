@@ -1,0 +1,62 @@
+"""Tells whether two registered scans show one patient. Outline and organs change; the detail of bones does not."""
+
+import numpy as np
+
+from cbct_correction.image.filters import dilated, eroded
+from cbct_correction.image.masks import field_of_view
+from cbct_correction.image.resampling import applied, averaging
+from cbct_correction.image.scan import Scan
+from cbct_correction.registration.coarse_pair import CoarsePair
+from cbct_correction.registration.deformable import register_deformable
+from cbct_correction.registration.deformation import Deformation
+
+STEP_MM = 3.0
+SAME_PATIENT = 0.75
+"""The least `likeness`."""
+
+_MIN_COVERED = 0.4
+_MAX_TISSUE_IN_AIR = 0.25
+_MIN_VOXELS = 200
+_FEATURELESS = 0.006
+"""The fine structure of a uniform phantom's CT, as a standard deviation, is below this."""
+
+
+def check_identity(scan: Scan, reference: Scan) -> str:
+    """Why `reference`, which lies rigidly on `scan`, is not this patient's CT, as a clause. Empty if it is."""
+    known = field_of_view(scan.hu, scan.grid.spacing_mm)
+    return mismatch(CoarsePair(scan, reference, known, STEP_MM), register_deformable(scan, reference, known))
+
+
+def mismatch(pair: CoarsePair, deformation: Deformation) -> str:
+    """The same, for a pair at `STEP_MM` that has been registered deformably."""
+    reference, shared = pair.reference(deformation)
+    tissue = pair.known & (pair.relative(pair.density, pair.known) > 0.7)
+    if tissue.sum() < _MIN_VOXELS:
+        return "the scan holds too little tissue to register"
+    if (covered := shared[tissue].mean()) < _MIN_COVERED:
+        found = f"at its best fit the CT covers only {covered:.0%} of the scan"
+    elif (in_air := (reference[tissue & shared] < 0.5).mean()) > _MAX_TISSUE_IN_AIR:
+        found = f"{in_air:.0%} of the scan's tissue lies where the CT has air"
+    elif (score := likeness(pair, reference, shared)) < SAME_PATIENT:
+        found = f"their bones do not match (likeness {score:.2f}, where one patient's reach {SAME_PATIENT})"
+    else:
+        return ""
+    return f"{found}, so it shows another patient or body part, or the registration failed"
+
+
+def likeness(pair: CoarsePair, reference: np.ndarray, shared: np.ndarray) -> float:
+    """The correlation of fine structure around the reference's bones, or everywhere if it has none. Gas is left out."""
+    own, other = (pair.relative(density, shared) for density in (pair.density, reference))
+    solid = eroded(shared & (own > 0.7) & (other > 0.7), (1, 1, 1))
+    if solid.sum() < _MIN_VOXELS:
+        return 0.0
+    weight, *totals = applied(averaging(pair.grid, pair.grid, 4), np.stack([solid, own * solid, other * solid]))
+    fine = np.array(
+        [(values - total / (weight + 1e-4))[solid] for values, total in zip((own, other), totals, strict=True)]
+    )
+    if (bone := dilated(other > 1.25, (1, 1, 1))[solid]).sum() >= _MIN_VOXELS:
+        fine = fine[:, bone]
+    spread = fine.std(1)
+    if spread[1] < _FEATURELESS:  # Then the scan may hold noise, but no anatomy.
+        return float(spread[0] < 4 * _FEATURELESS)
+    return float(np.nan_to_num(np.corrcoef(np.tanh(fine / 0.08))[0, 1]))

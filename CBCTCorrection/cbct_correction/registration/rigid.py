@@ -1,0 +1,49 @@
+"""Rigid registration, of a CT to a CBCT or to another patient's CT."""
+
+import itertools
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from cbct_correction.image.grid import transformed
+from cbct_correction.image.scan import Scan
+from cbct_correction.registration.similarity import COARSE_MM, MIN_POINTS, Match
+
+_FINE_MM = 2.5
+_ROUGH_MM = 9.0
+MAX_TURN_DEGREES = 30.0
+"""A fit that turns further has failed, however well it matches."""
+
+_TURNS = Rotation.from_rotvec(
+    np.vstack([np.zeros(3), 9 * np.eye(3), -9 * np.eye(3), *itertools.product((-6, 6), repeat=3)]), degrees=True
+).as_matrix()
+"""Every rotation of up to 12 degrees is within 7 of one of these."""
+_FINALISTS = 3
+_MARGIN_MM = 30.0
+
+
+def turn_degrees(matrix: np.ndarray) -> float:
+    return float(np.degrees(Rotation.from_matrix(matrix[:3, :3]).magnitude()))
+
+
+def register_rigid(scan: Scan, reference: Scan) -> np.ndarray:
+    """The matrix that moves `reference` onto `scan`, from any shift and up to about 20 degrees.
+
+    It is the best fit found, which may be a bad one: pass the moved reference to `check_alignment`.
+    """
+    coarse = Match(scan, reference, COARSE_MM, points=6000)
+    if len(coarse.points) < MIN_POINTS:
+        return np.eye(4)
+    poses = coarse.best_fits(12, _TURNS)
+    # Spine, diaphragm and bowel can each give a fit, and only fine detail tells which is best.
+    poses = [pose for pose in poses[:_FINALISTS] if coarse.fit(pose) >= 0.75 * coarse.fit(poses[0])] or poses[:1]
+    onto_scan = np.linalg.inv(poses[0])
+    reached = np.vstack([transformed(pose, coarse.points) for pose in poses])
+    fine = Match(scan, reference.around(reached, _MARGIN_MM).moved(onto_scan), _FINE_MM, points=80_000)
+    return np.linalg.inv(max((fine.refine(onto_scan @ pose) for pose in poses), key=fine.fit)) @ onto_scan
+
+
+def register_roughly(target: Scan, scan: Scan) -> np.ndarray:
+    """The matrix that moves `scan` onto another patient, with whom it shares only large shapes."""
+    match = Match(target, scan, _ROUGH_MM, points=6000)
+    return np.linalg.inv(match.best_fits(8, _TURNS)[0]) if len(match.points) >= MIN_POINTS else np.eye(4)

@@ -1,0 +1,1 @@
+"""The physics of a cone-beam scanner, and generated objects to scan."""

@@ -1,1 +1,0 @@
-"""The scans under a folder: what each is, whose it is, and which CT goes with which CBCT."""

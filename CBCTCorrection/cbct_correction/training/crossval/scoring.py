@@ -1,0 +1,96 @@
+"""The figures of one held-out case. Every method is scored on the same voxels and ROIs."""
+
+import hashlib
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from cbct_correction.datasets.cases import Case
+from cbct_correction.evaluation.metrics.agreement import agreement
+from cbct_correction.evaluation.metrics.fidelity import AnatomyFeatures
+from cbct_correction.evaluation.metrics.roi_statistics import RoiStatistics, cnr, roi_statistics, snu
+from cbct_correction.evaluation.metrics.values import Value, difference
+from cbct_correction.evaluation.rois.automatic import place_rois
+from cbct_correction.evaluation.rois.reading import read_rois
+from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.image.masks import convex_slices
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU
+from cbct_correction.options.measuring import MeasureOptions
+from cbct_correction.training.data.pair import read_pair
+from cbct_correction.training.validation import bordered
+
+Scores = dict[str, float]
+"""By metric, such as "mae", or by metric and ROIs, such as "snu/fat". What cannot be measured is absent."""
+
+_ROI_FILE = "rois.seg.nrrd"
+_SOFT = ("bladder", "muscle", "fat")
+_CONTRASTS = (("muscle", "fat"), *(("CTV", tissue) for tissue in _SOFT), *((one, "air") for one in (*_SOFT, "CTV")))
+
+
+class Scorer:
+    def __init__(self, case: Case, keep_mismatch: bool, own_rois: bool = True) -> None:
+        self.pair = pair = read_pair(case, keep_mismatch, check=False)
+        self.scan = bordered(pair, pair.cbct)
+        self._field = convex_slices(pair.cbct > AIR_HU) & ~pair.left_out
+        self._anatomy = AnatomyFeatures(pair.cbct, pair.grid.spacing_mm)
+        size_mm = MeasureOptions().roi_size_mm
+        if own_rois and (path := _roi_file(case)):
+            self._rois = read_rois(path, Scan(pair.cbct, pair.grid), size_mm).rois
+        else:
+            self._rois = place_rois(pair.ct, pair.cbct, pair.scored, pair.grid, size_mm)
+        self._truth = self._statistics(pair.ct)
+
+    def reference(self) -> Scores:
+        return _measured(_of_rois(self._truth))
+
+    def score(self, hu: np.ndarray) -> Scores:
+        pair, found = self.pair, self._statistics(hu)
+        values = agreement(hu, pair.ct, pair.scored)["all"] | self._anatomy.structure_kept(hu, self._field)
+        for group, own in found.items():
+            errors = [difference(one.mean, truth.mean) for one, truth in zip(own, self._truth[group], strict=True)]
+            values[f"error/{group}"] = float(np.mean([abs(error) for error in errors if isinstance(error, float)]))
+        return _measured(values | _of_rois(found))
+
+    def _statistics(self, hu: np.ndarray) -> dict[str, list[RoiStatistics]]:
+        groups = defaultdict(list)
+        for roi in self._rois:
+            if isinstance((found := roi_statistics(roi, Scan(hu, self.pair.grid), self._field)).mean, float):
+                groups[_group(roi)].append(found)
+        return dict(groups)
+
+
+def rois_digest(case: Case) -> str:
+    """Empty for automatic ROIs. A case whose ROIs have changed is scored again."""
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest() if (path := _roi_file(case)) else ""
+    except OSError:
+        return "unreadable"  # Scoring reports it.
+
+
+def _roi_file(case: Case) -> Path | None:
+    return next((path for path in case.folder.iterdir() if path.name.lower() == _ROI_FILE), None)
+
+
+def _group(roi: Roi) -> str:
+    """By which ROIs are matched between cases: "Fat_2" is fat, and "ctv 70Gy" and "CTV_bladder" are the CTV."""
+    if re.search("(?<![a-z])ctv", roi.name.lower()):
+        return "CTV"
+    return roi.tissue or re.sub(r"[\s_-]*\d+$", "", " ".join(roi.name.lower().split())) or roi.name
+
+
+def _of_rois(groups: dict[str, list[RoiStatistics]]) -> dict[str, Value]:
+    values: dict[str, Value] = {}
+    for group, found in groups.items():
+        values[f"hu/{group}"] = float(np.mean(np.array([one.mean for one in found])))
+        values[f"snu/{group}"] = snu(found)
+    for first, second in _CONTRASTS:
+        if first in groups and second in groups:
+            values[f"cnr/{first} against {second}"] = cnr(groups[first], groups[second])
+    return values
+
+
+def _measured(values: dict[str, Value]) -> Scores:
+    return {name: value for name, value in values.items() if isinstance(value, float)}

@@ -1,0 +1,53 @@
+"""The whole state of a run in one safetensors file, so that nothing is unpickled and a kill cannot split it."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.atomic import replacing
+from cbct_correction.training.run.files import FORMAT_VERSION
+
+
+def save_checkpoint(
+    path: Path, network: torch.nn.Module, optimizers: list[torch.optim.Optimizer], state: dict[str, Any]
+) -> None:
+    tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
+    for number, optimizer in enumerate(optimizers):
+        for index, entries in optimizer.state_dict()["state"].items():
+            tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in entries.items()}
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    with replacing(path) as temporary:
+        temporary.write_bytes(
+            safetensors.torch.save(tensors, {"state": json.dumps({**state, "format_version": FORMAT_VERSION})})
+        )
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    try:
+        with safe_open(str(path), framework="pt") as file:
+            state = dict(json.loads(file.metadata()["state"]))
+        if state["format_version"] > FORMAT_VERSION:
+            raise CBCTError(f"{path} has run format {state['format_version']}, which needs a newer CBCTCorrection.")
+        return state
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        raise CBCTError(f"{path} is not a readable checkpoint: {error}") from error
+
+
+def restore(path: Path, network: torch.nn.Module, optimizers: list[torch.optim.Optimizer]) -> None:
+    weights = {}
+    states: list[dict[int, dict[str, torch.Tensor]]] = [defaultdict(dict) for _ in optimizers]
+    for key, tensor in safetensors.torch.load(path.read_bytes()).items():
+        owner, *rest = key.split("/")
+        if owner == "network":
+            weights[rest[0]] = tensor
+        else:
+            states[int(owner)][int(rest[0])][rest[1]] = tensor.clone()
+    network.load_state_dict(weights)
+    for optimizer, state in zip(optimizers, states, strict=True):
+        optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
