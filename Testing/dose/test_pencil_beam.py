@@ -4,15 +4,15 @@ import pytest
 from cbct_correction.dose.fluence import fields_of
 from cbct_correction.dose.grids import values_at
 from cbct_correction.dose.pencil_beam import calculate
-from support.plans import beam, centred_lattice
+from support.plans import beam, centred_grid
 
 LEFT, BACK, HEAD = np.eye(3)
 RIGHT, FRONT, FEET = -np.eye(3)
 ISOCENTRE = np.array([20.0, -30.0, 40.0])
 
 
-def dose_in_water(one, lattice):
-    return calculate(fields_of([one], 10), np.ones(lattice.shape, np.float32), lattice)
+def dose_in_water(one, grid):
+    return calculate(fields_of([one], 10), np.ones(grid.shape, np.float32), grid)
 
 
 # Worked out by hand from IEC 61217: where the source is, and where the X2 and Y2 jaws open, in the patient's terms.
@@ -37,34 +37,34 @@ def dose_in_water(one, lattice):
 def test_an_asymmetric_field_lands_where_iec_61217_puts_it(position, gantry, collimator, couch, source, x2, y2):
     angles = {"GantryAngle": gantry, "BeamLimitingDeviceAngle": collimator, "PatientSupportAngle": couch}
     field = beam(position, x=(25, 55), y=(0, 30), first=angles | {"IsocenterPosition": ISOCENTRE.tolist()})
-    lattice = centred_lattice((21, 21, 21), 8, ISOCENTRE)
-    dose = dose_in_water(field, lattice)
+    grid = centred_grid((21, 21, 21), 8, ISOCENTRE)
+    dose = dose_in_water(field, grid)
     lit = dose > 0.25 * dose.max()
-    centre = np.average(lattice.positions(np.argwhere(lit)), 0, dose[lit]) - ISOCENTRE
+    centre = np.average(grid.positions(np.argwhere(lit)), 0, dose[lit]) - ISOCENTRE
     assert (centre @ x2, centre @ y2) == pytest.approx((40, 15), abs=1.5)
     assert centre @ source > 5
 
 
 @pytest.mark.parametrize(("energy", "published"), [(6, (67.5, 39.3)), (10, (73.0, 45.6))])
 def test_the_depth_dose_in_water_is_that_of_bjr_supplement_25(energy, published):
-    lattice = centred_lattice((41, 60, 41), 4, (0, 120, 0))
-    dose = dose_in_water(beam(first={"NominalBeamEnergy": energy}), lattice)
+    grid = centred_grid((41, 60, 41), 4, (0, 120, 0))
+    dose = dose_in_water(beam(first={"NominalBeamEnergy": energy}), grid)
     highest = dose[20, :, 20].max()
     assert highest == pytest.approx(1, abs=0.01)  # Gy for 100 MU
-    assert 100 * values_at(dose, lattice, np.outer([100, 200], BACK)) / highest == pytest.approx(published, abs=1.5)
+    assert 100 * values_at(dose, grid, np.outer([100, 200], BACK)) / highest == pytest.approx(published, abs=1.5)
 
 
 def test_a_cavity_raises_the_dose_behind_itself_and_not_beside_itself():
-    lattice = centred_lattice((15, 21, 21), 8)
-    density = np.ones(lattice.shape, np.float32)
+    grid = centred_grid((15, 21, 21), 8)
+    density = np.ones(grid.shape, np.float32)
     density[:, 4:9, 12:] = 0
     fields, points = fields_of([beam(x=(-60, 60))], 10), np.array([[40, 40, 0], [-40, 40, 0]])
-    behind, beside = values_at(calculate(fields, density, lattice), lattice, points)
+    behind, beside = values_at(calculate(fields, density, grid), grid, points)
     assert behind / beside == pytest.approx(0.825 / 0.705, abs=0.03)  # typical TMRs at 84 and 124 mm
 
 
 def test_the_environment_does_not_change_the_machine(monkeypatch):
-    lattice = centred_lattice((9, 9, 9), 8)
-    before = dose_in_water(beam(), lattice)
+    grid = centred_grid((9, 9, 9), 8)
+    before = dose_in_water(beam(), grid)
     monkeypatch.setenv("MEAN_PHOTON_ENERGY_MEV", "1")
-    assert np.array_equal(dose_in_water(beam(), lattice), before)
+    assert np.array_equal(dose_in_water(beam(), grid), before)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cbct_correction.anatomy.lattice import Lattice, affine
-from cbct_correction.dose.rtplan import read_plan
+from cbct_correction.image.grid import VoxelGrid, affine
 from cbct_correction.io.dicom.attributes import dataset
+from cbct_correction.io.dicom.rtplan import read_plan
 
 
 def positions(**devices):
@@ -50,5 +50,5 @@ def beam(position="HFS", **settings):
     return read_plan(plan_of(beam_item(**settings), position=position)).beams[0]
 
 
-def centred_lattice(shape, step_mm, centre_mm=(0, 0, 0)):
-    return Lattice(shape, affine(np.eye(3) * step_mm, centre_mm - (np.array(shape[::-1]) - 1) / 2 * step_mm))
+def centred_grid(shape, step_mm, centre_mm=(0, 0, 0)):
+    return VoxelGrid(shape, affine(np.eye(3) * step_mm, centre_mm - (np.array(shape[::-1]) - 1) / 2 * step_mm))

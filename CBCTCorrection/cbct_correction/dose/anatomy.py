@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from cbct_correction.anatomy.filters import dilated
-from cbct_correction.anatomy.lattice import Lattice, Scan, bounding_box
 from cbct_correction.dose.grids import averaged, values_at
-from cbct_correction.evaluation.density_table import DensityTable
+from cbct_correction.evaluation.depth.density_table import DensityTable
+from cbct_correction.image.filters import dilated
+from cbct_correction.image.grid import VoxelGrid, bounding_box
+from cbct_correction.image.scan import Scan
 
 SKIN_MM = 10.0
 """A pencil beam is not to be trusted in this outer layer of the body."""
@@ -21,31 +22,31 @@ SKIN_MM = 10.0
 class Anatomy:
     scan: Scan
     body: np.ndarray
-    """On the lattice of `scan`."""
-    lattice: Lattice
+    """On the grid of `scan`."""
+    grid: VoxelGrid
     density: np.ndarray
-    """Of the body alone, on `lattice`. A scanner's couch is not the treatment couch, and is left out."""
+    """Of the body alone, on `grid`. A scanner's couch is not the treatment couch, and is left out."""
     filled: np.ndarray
-    """The share of each voxel of `lattice` that is body."""
+    """The share of each voxel of `grid` that is body."""
 
     @classmethod
-    def of(cls, scan: Scan, body: np.ndarray, table: DensityTable, lattice: Lattice) -> Self:
+    def of(cls, scan: Scan, body: np.ndarray, table: DensityTable, grid: VoxelGrid) -> Self:
         box = bounding_box(body, margin=1)
-        source, with_blurred_skin = scan.lattice.cropped(box), dilated(body[box], (0, 1, 1))
+        source, with_blurred_skin = scan.grid.cropped(box), dilated(body[box], (0, 1, 1))
         planes = (table(hu).astype(np.float32) * kept for hu, kept in zip(scan.hu[box], with_blurred_skin, strict=True))
-        return cls(scan, body, lattice, averaged(planes, source, lattice), averaged(body[box], source, lattice))
+        return cls(scan, body, grid, averaged(planes, source, grid), averaged(body[box], source, grid))
 
     @cached_property
     def skin_distance_mm(self) -> np.ndarray:
-        """On `lattice`, negative outside the body. The ends of the scan are no skin."""
+        """On `grid`, negative outside the body. The ends of the scan are no skin."""
         inside, box = self.filled > 0.5, bounding_box(self.filled > 0)
-        spacing_mm = self.lattice.spacing_mm
+        spacing_mm = self.grid.spacing_mm
         if box[0].stop - box[0].start > 2:  # The end slices may be partly filled.
             inside[: box[0].start + 1], inside[box[0].stop - 1 :] = inside[box[0].start + 1], inside[box[0].stop - 2]
         return np.asarray(ndimage.distance_transform_edt(inside, spacing_mm) - spacing_mm[0] / 2, np.float32)
 
     def holds(self, points_mm: np.ndarray) -> np.ndarray:
-        return values_at(self.body.view(np.uint8), self.scan.lattice, points_mm, order=0) > 0
+        return values_at(self.body.view(np.uint8), self.scan.grid, points_mm, order=0) > 0
 
     def with_accessories(self, accessories: Sequence[np.ndarray]) -> np.ndarray:
         """The density with that of a couch or bolus, wherever the body leaves room for them."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cbct_correction.dose.rtplan import Beam
+from cbct_correction.io.dicom.rtplan import TreatmentBeam
 
 _FLATTENED = {4: 0.63, 6: 0.675, 8: 0.71, 10: 0.733, 15: 0.762, 18: 0.78, 25: 0.80}
 _UNFLATTENED = {6: 0.65, 10: 0.71}
@@ -18,7 +18,7 @@ def tissue_phantom_ratio(energy_mv: float, flattened: bool) -> float:
     return float(np.interp(energy_mv, list(table), list(table.values())))
 
 
-def refusal(beams: Iterable[Beam]) -> str:
+def refusal(beams: Iterable[TreatmentBeam]) -> str:
     """A sentence that names the beams whose dose cannot be calculated and why, or nothing."""
     names = defaultdict(list)
     for beam in beams:

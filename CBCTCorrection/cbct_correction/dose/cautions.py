@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from cbct_correction.anatomy.filters import dilated, in_plane
 from cbct_correction.dose.anatomy import SKIN_MM, Anatomy
 from cbct_correction.dose.grids import values_at
+from cbct_correction.image.filters import dilated, in_plane
 
 _LIGHT = 0.5
 """The density below which tissue is lung or gas."""
@@ -17,8 +17,8 @@ _NOTABLE_SHARE = 0.05
 
 class Cautions:
     def __init__(self, today: Anatomy, borrowed: np.ndarray) -> None:
-        """`borrowed` is the share of each voxel of the anatomy's lattice that comes from the planning CT."""
-        spacing_mm = today.lattice.spacing_mm
+        """`borrowed` is the share of each voxel of the anatomy's grid that comes from the planning CT."""
+        spacing_mm = today.grid.spacing_mm
         labels, count = ndimage.label(
             (today.density < _LIGHT * today.filled) & (today.skin_distance_mm > spacing_mm[0])
         )
@@ -26,7 +26,7 @@ class Cautions:
         for label in np.flatnonzero(np.bincount(labels.ravel())[1:] * spacing_mm.prod() > 1000 * _LEAST_LUNG_ML) + 1:
             lung[label] = np.median(today.density[labels == label]) > _LEAST_LUNG_DENSITY
         near = (in_plane(_NEAR_MM, spacing_mm)[1],) * 3
-        self._lattice = today.lattice
+        self._grid = today.grid
         self._everywhere = {
             f"in the outer {SKIN_MM:g} mm": today.skin_distance_mm < SKIN_MM,
             "borrowed from the CT": borrowed,
@@ -40,7 +40,7 @@ class Cautions:
         """For the structure that these points fill, such as "12% in the outer 10 mm"."""
         regions = self._everywhere | (self._for_targets if is_target else {})
         shares = {
-            words: values_at(region.astype(np.float32), self._lattice, points_mm[::7]).mean()
+            words: values_at(region.astype(np.float32), self._grid, points_mm[::7]).mean()
             for words, region in regions.items()
         }
         return [f"{share:.0%} {words}" for words, share in shares.items() if share >= _NOTABLE_SHARE]

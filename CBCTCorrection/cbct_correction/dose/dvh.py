@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from cbct_correction.anatomy.lattice import Lattice
 from cbct_correction.dose.grids import covering
 from cbct_correction.dose.results import DoseStatistics
+from cbct_correction.image.grid import VoxelGrid
 
 VOLUME_PERCENT = np.linspace(100, 0, 201)
 _POINTS = 200_000
 
 
-def sampling_lattice(slices: Lattice, corners_mm: np.ndarray) -> Lattice:
+def sampling_grid(slices: VoxelGrid, corners_mm: np.ndarray) -> VoxelGrid:
     """Fine voxels that fill the box of a structure, however small it is. They divide the `slices` it is drawn on."""
     extent_mm = np.maximum(np.ptp(slices.indices(corners_mm), axis=0), 1) * slices.spacing_mm
     slice_mm = slices.spacing_mm[0] / np.ceil(slices.spacing_mm[0] / np.cbrt(extent_mm.prod() / _POINTS))

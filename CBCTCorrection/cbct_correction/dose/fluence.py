@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from cbct_correction.dose.geometry import Segment, gantry_axes, segments
 from cbct_correction.dose.grids import overlaps
-from cbct_correction.dose.rtplan import Beam, Collimator
+from cbct_correction.io.dicom.rtplan import Collimator, TreatmentBeam
 
 _EDGES_MM = np.arange(-200.0, 201.0)
 _CENTRES_MM = (_EDGES_MM[:-1] + 0.5).astype(np.float32)
@@ -20,10 +20,10 @@ _FFF_HALF_RADIUS_MM_MV = 1375.0
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class FluenceField:
     """All that a plan sends from one direction, at one energy."""
 
-    beam: Beam
+    beam: TreatmentBeam
     """One of the beams that it holds. They agree in energy, isocentre and bolus."""
     axes: np.ndarray
     """As `gantry_axes`."""
@@ -31,9 +31,9 @@ class Field:
     """[Y, X] of the gantry's system, in 1 mm pixels at the isocentre. The beam's axis is in the middle."""
 
 
-def fields_of(beams: Iterable[Beam], arc_step_degrees: float) -> list[Field]:
+def fields_of(beams: Iterable[TreatmentBeam], arc_step_degrees: float) -> list[FluenceField]:
     """A fixed beam keeps its angle. Arcs are gathered into sectors, each placed at the mean angle of its units."""
-    sectors: dict[tuple[object, ...], list[tuple[Beam, Segment]]] = defaultdict(list)
+    sectors: dict[tuple[object, ...], list[tuple[TreatmentBeam, Segment]]] = defaultdict(list)
     for beam in beams:
         source = (beam.energy_mv, beam.flattened, beam.source_axis_mm, beam.bolus)
         setup = (beam.patient_position, *beam.isocentre_mm.round(1), *beam.pitch_and_roll)
@@ -46,7 +46,7 @@ def fields_of(beams: Iterable[Beam], arc_step_degrees: float) -> list[Field]:
     return [field for parts in sectors.values() if (field := _field(parts)).fluence_mu.any()]
 
 
-def aperture(beam: Beam, start: float, end: float) -> np.ndarray:
+def aperture(beam: TreatmentBeam, start: float, end: float) -> np.ndarray:
     """The share of the time for which each pixel is open, with leakage, as [Y, X] of the collimator's system."""
     passed, layers = np.ones((len(_CENTRES_MM),) * 2, np.float32), []
     for collimator in beam.collimators:
@@ -72,7 +72,7 @@ def _open_share(collimator: Collimator, start: float, end: float) -> np.ndarray:
     return share if collimator.axis == "X" else share.T
 
 
-def _field(parts: list[tuple[Beam, Segment]]) -> Field:
+def _field(parts: list[tuple[TreatmentBeam, Segment]]) -> FluenceField:
     by_collimator: dict[float, np.ndarray] = defaultdict(lambda: np.zeros((len(_CENTRES_MM),) * 2, np.float32))
     units = [beam.course_mu * part.share for beam, part in parts]
     for (beam, part), mu in zip(parts, units, strict=True):
@@ -85,7 +85,7 @@ def _field(parts: list[tuple[Beam, Segment]]) -> Field:
         along = np.arange(-half, half) + 0.5
         fluence /= 1 + (np.hypot(along, along[:, None]) * beam.energy_mv / _FFF_HALF_RADIUS_MM_MV) ** 1.5
     axes = gantry_axes(beam, *np.average(angles, 0, units))
-    return Field(beam, axes, ndimage.gaussian_filter(fluence, _SOURCE_BLUR_MM, mode="constant"))
+    return FluenceField(beam, axes, ndimage.gaussian_filter(fluence, _SOURCE_BLUR_MM, mode="constant"))
 
 
 def _reach_mm(plane: np.ndarray) -> int:

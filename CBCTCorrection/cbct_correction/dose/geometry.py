@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from cbct_correction.dose.rtplan import Beam
-from cbct_correction.evaluation.depth import room_axes
+from cbct_correction.evaluation.depth.rays import room_axes
+from cbct_correction.io.dicom.rtplan import TreatmentBeam
 
 _PIECE_DEGREES = 2.5
 
@@ -25,7 +25,7 @@ class Segment:
     couch: float
 
 
-def segments(beam: Beam) -> list[Segment]:
+def segments(beam: TreatmentBeam) -> list[Segment]:
     """Those during which the beam is on."""
     angles = np.column_stack([beam.gantry, beam.collimator, beam.couch])
     found = []
@@ -38,7 +38,7 @@ def segments(beam: Beam) -> list[Segment]:
     return found
 
 
-def gantry_axes(beam: Beam, gantry: float, couch: float) -> np.ndarray:
+def gantry_axes(beam: TreatmentBeam, gantry: float, couch: float) -> np.ndarray:
     """The X, Y and Z of the gantry's system as columns in LPS. Z points from the isocentre to the source."""
     down, right = room_axes(beam.patient_position)
     table = np.column_stack([right, np.cross(right, down), -down])

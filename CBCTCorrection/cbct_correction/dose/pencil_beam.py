@@ -15,10 +15,10 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from cbct_correction.anatomy.filters import dilated
-from cbct_correction.anatomy.lattice import Lattice
 from cbct_correction.dose.beam_quality import tissue_phantom_ratio
-from cbct_correction.dose.fluence import Field
+from cbct_correction.dose.fluence import FluenceField
+from cbct_correction.image.filters import dilated
+from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.progress import Progress, silent
 
 _KERNEL_RADIUS_MM = 75.0
@@ -28,23 +28,23 @@ _GY_PER_MU = 0.01
 
 
 def calculate(
-    fields: Sequence[Field], density: np.ndarray, lattice: Lattice, progress: Progress = silent
+    fields: Sequence[FluenceField], density: np.ndarray, grid: VoxelGrid, progress: Progress = silent
 ) -> np.ndarray:
     """Gy for a machine that gives 1 cGy/MU, on the cubic voxels of `density`, in and just around all but air."""
-    step_mm = round(float(lattice.spacing_mm[0]), 4)
+    step_mm = round(float(grid.spacing_mm[0]), 4)
     wanted = dilated(density > 0, (2, 2, 2))
-    positions = torch.from_numpy(lattice.positions(np.argwhere(wanted)).astype(np.float32))
+    positions = torch.from_numpy(grid.positions(np.argwhere(wanted)).astype(np.float32))
     total, volume = torch.zeros(len(positions)), torch.from_numpy(density.astype(np.float32))
     for count, field in enumerate(fields):
         progress(count / len(fields), "Calculating the dose")
-        _add_field(total, positions, field, volume, lattice, step_mm)
+        _add_field(total, positions, field, volume, grid, step_mm)
     dose = np.zeros(density.shape, np.float32)
     dose[wanted] = total.clamp_(min=0).numpy()
     return dose
 
 
 def _add_field(
-    total: Tensor, positions: Tensor, field: Field, density: Tensor, lattice: Lattice, step_mm: float
+    total: Tensor, positions: Tensor, field: FluenceField, density: Tensor, grid: VoxelGrid, step_mm: float
 ) -> None:
     beam = field.beam
     x, y, z = field.axes.T
@@ -58,8 +58,8 @@ def _add_field(
     shape = places.amax(0).clamp(min=0).ceil().numpy().astype(int) - low + 1
 
     axes = np.linalg.inv(view)
-    origin = lattice.indices(beam.isocentre_mm + axes @ low)
-    strides = lattice.indices(beam.isocentre_mm + axes @ low + axes.T) - origin
+    origin = grid.indices(beam.isocentre_mm + axes @ low)
+    strides = grid.indices(beam.isocentre_mm + axes @ low + axes.T) - origin
     rows, depths, columns = (torch.arange(n)[:, None] * _tensor(way) for n, way in zip(shape, strides, strict=True))
     seen = _sampled(density, _tensor(origin) + rows[:, None, None] + depths[:, None] + columns)
 
@@ -68,7 +68,7 @@ def _add_field(
     total.index_add_(0, reached, _sampled(dose, places - _tensor(low)), alpha=_calibration(quality, step_mm))
 
 
-def _within_reach(places: Tensor, field: Field, step_mm: float) -> Tensor:
+def _within_reach(places: Tensor, field: FluenceField, step_mm: float) -> Tensor:
     """The indices of those that lie in the diverging field or within the kernel's radius of it."""
     distance = 1 + places[:, 1] * (step_mm / field.beam.source_axis_mm)
     near = distance > 0.2

@@ -5,8 +5,8 @@ import pytest
 from cbct_correction import CBCTError
 from cbct_correction.dose.beam_quality import refusal
 from cbct_correction.dose.fluence import fields_of
-from cbct_correction.dose.rtplan import read_plan
 from cbct_correction.io.dicom.attributes import dataset
+from cbct_correction.io.dicom.rtplan import read_plan
 from support.plans import beam, beam_item, plan_of, positions
 from support.shared_data import shared_data
 

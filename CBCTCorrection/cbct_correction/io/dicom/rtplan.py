@@ -35,7 +35,7 @@ class Collimator:
 
 
 @dataclass(frozen=True, eq=False)
-class Beam:
+class TreatmentBeam:
     """Angles are IEC 61217 degrees, one for each control point. They run on past 360 rather than jump."""
 
     name: str
@@ -63,14 +63,14 @@ class Beam:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class TreatmentPlan:
     label: str
     fractions: int
-    beams: tuple[Beam, ...]
+    beams: tuple[TreatmentBeam, ...]
     header: Dataset = field(repr=False)
 
 
-def read_plan(header: Dataset, patient_position: str = "") -> Plan:
+def read_plan(header: Dataset, patient_position: str = "") -> TreatmentPlan:
     """The beams that treat. `patient_position` is the planning CT's, which holds where the plan names none."""
     with damage_as_error("plan"):
         groups = header.get("FractionGroupSequence") or []
@@ -86,7 +86,7 @@ def read_plan(header: Dataset, patient_position: str = "") -> Plan:
         if not beams:
             kind = "is for brachytherapy" if "ApplicationSetupSequence" in header else "has no treatment beams"
             raise CBCTError(f"The plan {kind}.")
-        return Plan(str(header.get("RTPlanLabel") or ""), sum(map(_fractions_of, groups)) or 1, beams, header)
+        return TreatmentPlan(str(header.get("RTPlanLabel") or ""), sum(map(_fractions_of, groups)) or 1, beams, header)
 
 
 def _fractions_of(group: Dataset) -> int:
@@ -99,7 +99,7 @@ def _treats(item: Dataset, uses: list[tuple[int, Dataset]], has_groups: bool) ->
     return not has_groups or any(use.get("BeamMeterset") != 0 for _, use in uses)
 
 
-def _beam(item: Dataset, uses: list[tuple[int, Dataset]], plan: Dataset, patient_position: str) -> Beam:
+def _beam(item: Dataset, uses: list[tuple[int, Dataset]], plan: Dataset, patient_position: str) -> TreatmentBeam:
     name = str(item.get("BeamName") or item.BeamNumber)
     points = list(item.get("ControlPointSequence") or item.IonControlPointSequence)
     if len(points) > _MAX_CONTROL_POINTS:
@@ -117,7 +117,7 @@ def _beam(item: Dataset, uses: list[tuple[int, Dataset]], plan: Dataset, patient
     pitch, roll = (float(points[0].get(keyword) or 0) for keyword in ("TableTopPitchAngle", "TableTopRollAngle"))
     couch = _numbers(points, "PatientSupportAngle") + _numbers(points, "TableTopEccentricAngle")
     modes = item.get("PrimaryFluenceModeSequence") or []
-    return Beam(
+    return TreatmentBeam(
         name=name,
         patient_position=str(setup.get("PatientPosition") or patient_position),
         isocentre_mm=np.asarray_chkfinite(points[0].IsocenterPosition, float).reshape(3),

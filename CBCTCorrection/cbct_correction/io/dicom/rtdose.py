@@ -9,10 +9,10 @@ from pydicom.tag import Tag
 from pydicom.uid import RTDoseStorage
 from scipy.interpolate import make_interp_spline
 
-from cbct_correction.anatomy.lattice import Lattice, affine
-from cbct_correction.anatomy.orientation import axial
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.checks import check_grid
+from cbct_correction.image.checks import check_grid
+from cbct_correction.image.grid import VoxelGrid, affine
+from cbct_correction.image.orientation import axial
 from cbct_correction.io.dicom.attributes import add_empty, begin_series, dataset, decimal, reference, save
 from cbct_correction.io.dicom.copying import Successors, copied
 from cbct_correction.io.dicom.ct_series import patient_and_study
@@ -43,8 +43,8 @@ def read_dose(instance: Dataset) -> sitk.Image:
         across, down = np.asarray_chkfinite(instance.ImageOrientationPatient, float).reshape(2, 3)
         normal = np.cross(across, down)
         origin = np.asarray_chkfinite(instance.ImagePositionPatient, float) + normal * offsets[0]
-        lattice = Lattice(values.shape, affine(np.column_stack([across, down, normal]) * spacing_mm, origin))
-        return axial(lattice.image(np.asarray_chkfinite(values, np.float32)))
+        grid = VoxelGrid(values.shape, affine(np.column_stack([across, down, normal]) * spacing_mm, origin))
+        return axial(grid.image(np.asarray_chkfinite(values, np.float32)))
 
 
 def write_dose(

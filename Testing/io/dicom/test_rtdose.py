@@ -4,30 +4,30 @@ import pytest
 import SimpleITK as sitk
 
 from cbct_correction import CBCTError
-from cbct_correction.anatomy.lattice import Lattice, affine
 from cbct_correction.dose.grids import values_at
-from cbct_correction.dose.rtdose import read_dose, write_dose
+from cbct_correction.image.grid import VoxelGrid, affine
 from cbct_correction.io.dicom.attributes import dataset
+from cbct_correction.io.dicom.rtdose import read_dose, write_dose
 from cbct_correction.options.correction import EquipmentOptions
 from support.rt import run_program
 
 SLOPE = np.array([1, 0.1, 0.01])
 
 
-def gradient(lattice):
-    return (lattice.positions(np.moveaxis(np.indices(lattice.shape), 0, -1)) @ SLOPE + 50).astype(np.float32)
+def gradient(grid):
+    return (grid.positions(np.moveaxis(np.indices(grid.shape), 0, -1)) @ SLOPE + 50).astype(np.float32)
 
 
 def written(folder, axes=(2, 3, 4)):
-    lattice = Lattice((4, 5, 6), affine(np.diag(axes), (-7, 11, 30)))
+    grid = VoxelGrid((4, 5, 6), affine(np.diag(axes), (-7, 11, 30)))
     header = dataset(PatientID="1", StudyInstanceUID="2.25.1", FrameOfReferenceUID="2.25.2", SeriesNumber=1)
     plan = dataset(SOPClassUID=pydicom.uid.RTPlanStorage, SOPInstanceUID="2.25.3")
-    write_dose(lattice.image(gradient(lattice)), header, plan, "Today", EquipmentOptions(), folder / "dose.dcm")
+    write_dose(grid.image(gradient(grid)), header, plan, "Today", EquipmentOptions(), folder / "dose.dcm")
     return pydicom.dcmread(folder / "dose.dcm")
 
 
 def assert_is_the_gradient(image):
-    assert sitk.GetArrayFromImage(image) == pytest.approx(gradient(Lattice.of(image)), abs=1e-3)
+    assert sitk.GetArrayFromImage(image) == pytest.approx(gradient(VoxelGrid.of(image)), abs=1e-3)
 
 
 @pytest.mark.parametrize("axes", [(2, 3, 4), (-2, -3, 4), (-2, 3, -4), (2, -3, -4)], ids=["HFS", "HFP", "FFS", "FFP"])
@@ -51,7 +51,7 @@ def test_the_planes_lie_where_their_offsets_say(tmp_path, offsets, heights):
     instance = written(tmp_path)
     instance.GridFrameOffsetVector = offsets
     image = read_dose(instance)
-    found = values_at(sitk.GetArrayFromImage(image), Lattice.of(image), np.array([(-7, 11, z) for z in heights]))
+    found = values_at(sitk.GetArrayFromImage(image), VoxelGrid.of(image), np.array([(-7, 11, z) for z in heights]))
     assert found == pytest.approx(44.4 + 0.04 * np.arange(4), abs=1e-3)
 
 
