@@ -33,8 +33,8 @@ class Anatomy:
     def of(cls, scan: Scan, body: np.ndarray, table: DensityTable, grid: VoxelGrid) -> Self:
         box = bounding_box(body, margin=1)
         source, with_blurred_skin = scan.grid.cropped(box), dilated(body[box], (0, 1, 1))
-        planes = (table(hu).astype(np.float32) * kept for hu, kept in zip(scan.hu[box], with_blurred_skin, strict=True))
-        return cls(scan, body, grid, averaged(planes, source, grid), averaged(body[box], source, grid))
+        density = np.array([table(hu).astype(np.float32) for hu in scan.hu[box]]) * with_blurred_skin
+        return cls(scan, body, grid, averaged(density, source, grid), averaged(body[box], source, grid))
 
     @cached_property
     def skin_distance_mm(self) -> np.ndarray:

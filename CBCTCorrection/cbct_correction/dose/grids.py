@@ -1,27 +1,20 @@
 """Values on the coarse grids of a dose calculation."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from scipy import ndimage
 
 from cbct_correction.image.grid import VoxelGrid, affine
+from cbct_correction.image.resampling import applied, area_weights
 
 
-def overlaps(edges: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """[i, j]: the share of cell i, between `edges`, that cell j, between `others`, covers."""
-    shared = np.minimum(edges[1:, None], others[1:]) - np.maximum(edges[:-1, None], others[:-1])
-    return (shared.clip(min=0) / np.diff(edges)[:, None]).astype(np.float32)
-
-
-def averaged(planes: Iterable[np.ndarray], source: VoxelGrid, target: VoxelGrid) -> np.ndarray:
+def averaged(values: np.ndarray, source: VoxelGrid, target: VoxelGrid) -> np.ndarray:
     """The mean over each voxel of `target`, whose axes are those of `source`. Beyond `source` the values are 0."""
-    first, steps = source.indices(target.positions(np.full(3, -0.5))), target.spacing_mm / source.spacing_mm
-    z, y, x = (
-        overlaps(start + step * np.arange(count + 1), np.arange(size + 1) - 0.5)
+    first, steps = source.indices(target.positions(np.zeros(3))), target.spacing_mm / source.spacing_mm
+    matrices = [
+        area_weights(start + step * np.arange(count), step, size) / np.float32(step)
         for start, step, count, size in zip(first, steps, target.shape, source.shape, strict=True)
-    )
-    return np.tensordot(z, [y @ plane @ x.T for plane in planes], 1)
+    ]
+    return applied(matrices, values.astype(np.float32, copy=False))
 
 
 def covering(grid: VoxelGrid, points_mm: np.ndarray, spacing_mm: float | np.ndarray | None = None) -> VoxelGrid:

@@ -3,8 +3,8 @@ import pydicom
 import pytest
 
 from cbct_correction import CBCTError
-from cbct_correction.dose.beam_quality import refusal
-from cbct_correction.dose.fluence import fields_of
+from cbct_correction.dose.beams.fluence import fields_of
+from cbct_correction.dose.beams.quality import refusal
 from cbct_correction.io.dicom.attributes import dataset
 from cbct_correction.io.dicom.rtplan import read_plan
 from support.plans import beam, beam_item, plan_of, positions

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from cbct_correction.dose.geometry import Segment, gantry_axes, segments
-from cbct_correction.dose.grids import overlaps
+from cbct_correction.dose.beams.geometry import Segment, gantry_axes, segments
 from cbct_correction.io.dicom.rtplan import Collimator, TreatmentBeam
 
-_EDGES_MM = np.arange(-200.0, 201.0)
-_CENTRES_MM = (_EDGES_MM[:-1] + 0.5).astype(np.float32)
+_CENTRES_MM = np.arange(-199.5, 200, dtype=np.float32)
 _LEAF_TRANSMISSION = 0.01
 _SOURCE_BLUR_MM = 1.5
 _FFF_HALF_RADIUS_MM_MV = 1375.0
@@ -65,11 +63,17 @@ def _open_share(collimator: Collimator, start: float, end: float) -> np.ndarray:
     before, after = collimator.positions_mm[int(start) : int(start) + 2].astype(np.float32)
     middle = before + (after - before) * np.float32((start + end) / 2 - int(start))
     travel = np.maximum(abs(after - before) * np.float32(end - start), 1)
-    beyond = ((_CENTRES_MM - middle[..., None]) / travel[..., None] + 0.5).clip(0, 1)
-    share = (beyond[0] - beyond[1]).clip(min=0)
+    negative, positive = _beyond(middle, travel)
+    share = (negative - positive).clip(min=0)
     if collimator.boundaries_mm is not None:
-        share = overlaps(_EDGES_MM, collimator.boundaries_mm) @ share
+        sides = _beyond(collimator.boundaries_mm.astype(np.float32), np.ones(1, np.float32))
+        share = (sides[:-1] - sides[1:]).T @ share
     return share if collimator.axis == "X" else share.T
+
+
+def _beyond(edges_mm: np.ndarray, widths_mm: np.ndarray) -> np.ndarray:
+    """For each edge, a row of pixels that rises from 0 to 1 across it."""
+    return ((_CENTRES_MM - edges_mm[..., None]) / widths_mm[..., None] + 0.5).clip(0, 1)
 
 
 def _field(parts: list[tuple[TreatmentBeam, Segment]]) -> FluenceField:

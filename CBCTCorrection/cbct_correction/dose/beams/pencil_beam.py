@@ -15,8 +15,8 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from cbct_correction.dose.beam_quality import tissue_phantom_ratio
-from cbct_correction.dose.fluence import FluenceField
+from cbct_correction.dose.beams.fluence import FluenceField
+from cbct_correction.dose.beams.quality import tissue_phantom_ratio
 from cbct_correction.image.filters import dilated
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.progress import Progress, silent

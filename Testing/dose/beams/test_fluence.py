@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cbct_correction.dose.fluence import fields_of
+from cbct_correction.dose.beams.fluence import fields_of
 from cbct_correction.io.dicom.attributes import dataset
 from support.plans import beam, positions
 

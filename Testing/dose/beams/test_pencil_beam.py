@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from cbct_correction.dose.fluence import fields_of
+from cbct_correction.dose.beams.fluence import fields_of
+from cbct_correction.dose.beams.pencil_beam import calculate
 from cbct_correction.dose.grids import values_at
-from cbct_correction.dose.pencil_beam import calculate
 from support.plans import beam, centred_grid
 
 LEFT, BACK, HEAD = np.eye(3)

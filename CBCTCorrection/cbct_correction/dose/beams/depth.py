@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbct_correction.dose.geometry import gantry_axes, segments
+from cbct_correction.dose.beams.geometry import gantry_axes, segments
 from cbct_correction.dose.grids import values_at
 from cbct_correction.dose.results import BeamDepth
 from cbct_correction.image.grid import VoxelGrid

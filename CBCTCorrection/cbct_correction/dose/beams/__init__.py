@@ -1,0 +1,1 @@
+"""From a plan's beams to their directions, fluence, dose and depth."""
