@@ -75,10 +75,13 @@ def test_a_nested_export_with_strays_and_duplicates_is_read(zipped, tmp_path):
     assert (first.file.member is not None) == zipped
 
 
-def test_files_without_a_preamble_are_read(tmp_path):
-    for path in save(ct_slices(HU), tmp_path, uid.ImplicitVRLittleEndian):
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+@pytest.mark.parametrize("first_tag", [b"\2\0\0\0", b"\x08\0\x05\0", b"\x08\0\x12\0", b"\x08\0\x16\0"])
+def test_files_without_a_preamble_are_read_whatever_they_start_with(first_tag, syntax, tmp_path):
+    for path in save(ct_slices(HU, InstanceCreationDate="20200102"), tmp_path, syntax):
         content = path.read_bytes()
-        path.write_bytes(content[content.index(b"\x08\0\x05\0") :])
+        path.write_bytes(content[content.index(first_tag) :])
+    (tmp_path / "voxels.raw").write_bytes(np.array([8, 5, 7, 9] * 50, "<i2").tobytes())
     assert np.array_equal(voxels(tmp_path), HU)
 
 

@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 import pydicom
+from pydicom.datadict import DicomDictionary
 from pydicom.errors import BytesLengthException
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from cbct_correction.errors import CBCTError
 
 _PREFIX_BYTES = 132
+_LONGEST_FIRST_VALUE = 256
 _CUT_ARCHIVE = "The zip archive is cut short, damaged or encrypted."
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _DAMAGE_ERRORS = (AttributeError, EOFError, IndexError, NotImplementedError, TypeError, ValueError)
@@ -116,7 +118,18 @@ def is_dicom(path: Path) -> bool:
 
 
 def _starts_like_dicom(start: bytes, name: str) -> bool:
-    # Older exports have no preamble, and open with the first element of group 8.
-    headless = start[:4] in (b"\x08\0\0\0", b"\x08\0\x05\0", b"\x08\0\x08\0")
     cut_in_preamble = name.lower().endswith(".dcm") and len(start) < _PREFIX_BYTES and not any(start[:128])
-    return start[128:] == b"DICM" or headless or cut_in_preamble
+    return start[128:] == b"DICM" or _starts_with_element(start) or cut_in_preamble
+
+
+def _starts_with_element(start: bytes) -> bool:
+    """Monaco and older systems write no preamble. Tags ascend, so such a file opens with one of group 8 at most."""
+    if len(start) < 8:
+        return False
+    group, element, length = struct.unpack_from("<HHI", start)
+    if group not in (0, 2, 8):
+        return False
+    if element == 0:  # The length of the group.
+        return start[4:8] in (b"\4\0\0\0", b"UL\4\0")
+    entry = DicomDictionary.get(group << 16 | element)
+    return bool(group and entry and (length <= _LONGEST_FIRST_VALUE or start[4:6] == entry[0].encode()))
