@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 from monai.inferers import sliding_window_inference
-from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.cases import scan, truth
@@ -18,10 +17,8 @@ from cbct_correction.correction import pipeline
 from cbct_correction.image.coarse_grid import CoarseGrid
 from cbct_correction.models.inference.full_resolution import shrink
 from cbct_correction.models.inference.tiler import predict_tiled
-from cbct_correction.models.networks.streamlining import streamlined
-from cbct_correction.training.recipes.choice import make_recipe
-from cbct_correction.training.recipes.compound_loss import Images, discriminator_loss, generator_losses
-from cbct_correction.training.run.plan import make_plan
+from cbct_correction.models.recipes.compound_loss import Images, discriminator_loss, generator_losses
+from cbct_correction.training.run.plan import make_plan, make_recipe
 from support.scans import voxels
 
 SIZE = (512, 93)
@@ -29,17 +26,8 @@ GRIDS_MM = {"bundled": None, "2 mm": (2.0, 2.0, 2.0)}
 """The second is that of a network trained from scratch. Its times are right, and its values mean nothing."""
 
 
-def with_torchs_layers(network):
-    network = copy.deepcopy(network)
-    for layer in network.modules():
-        for kind in (nn.Conv3d, nn.ConvTranspose3d, nn.Dropout):
-            if isinstance(layer, kind):
-                layer.__class__ = kind
-    return network
-
-
 def plain_copy(network):
-    return with_torchs_layers(network).to(memory_format=torch.contiguous_format)
+    return copy.deepcopy(network).to(memory_format=torch.contiguous_format)
 
 
 def beside_monai(name, image, spacing_mm, limit):
@@ -55,10 +43,10 @@ def beside_monai(name, image, spacing_mm, limit):
 
     @torch.inference_mode()
     def ours():
-        return predict_tiled(streamlined(network), volume, patch, network.overlap, "uniform")
+        return predict_tiled(network, volume, patch, network.overlap, "uniform")
 
     (own, result), (usual, expected) = timed(ours), timed(monai, plain_copy(network))
-    tuned, _ = timed(monai, with_torchs_layers(network))
+    tuned, _ = timed(monai, network)
     patches = []
     predict_tiled(lambda batch: patches.extend(batch) or batch, volume, patch, network.overlap, "uniform")
     with torch.no_grad(), FlopCounterMode(display=False) as counter:

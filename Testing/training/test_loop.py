@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from cbct_correction import CBCTError
-from cbct_correction.models.networks.shading import ShadingNet
+from cbct_correction.models.networks.shading import ShadingNet, ShadingRecipe
+from cbct_correction.models.recipes.recipe import RecipeSettings
 from cbct_correction.training.loop import CHECKPOINT, HISTORY, train_loop
-from cbct_correction.training.recipes.shading import ShadingRecipe
 from cbct_correction.training.run.checkpoint import read_state
 
 
@@ -25,7 +25,7 @@ class Miscalibrated:
 
 def train(run, steps=12, batches=None, settings=None, **options):
     torch.manual_seed(0)
-    recipe = ShadingRecipe(ShadingNet((16, 16)), "cpu")
+    recipe = ShadingRecipe(ShadingNet((16, 16)), RecipeSettings("cpu", 1.2e-3))
     train_loop(recipe, batches or Miscalibrated(), steps, run, settings or {"seed": 0}, checkpoint_every=4, **options)
     return recipe.network.state_dict()
 

@@ -9,10 +9,9 @@ from cbct_correction.cli.main import main
 from cbct_correction.datasets.cases import find_cases
 from cbct_correction.models.networks.shading import ShadingNet
 from cbct_correction.models.networks.unet import UNet
+from cbct_correction.models.recipes.recipe import RecipeSettings
 from cbct_correction.training.data.pair import read_pair
 from cbct_correction.training.data.patients import validation_patients
-from cbct_correction.training.recipes.shading import ShadingRecipe
-from cbct_correction.training.recipes.unet import UNetRecipe
 from support.pairs import X, Y, image, pair, tiny, write_pairs
 
 
@@ -71,13 +70,15 @@ def test_gas_and_outline_that_only_one_scan_has_are_left_out(tmp_path):
     assert not read_pair(case, keep_mismatch=True, check=False).left_out.any()
 
 
-@pytest.mark.parametrize(
-    "make", [lambda: UNetRecipe(UNet(2), "cpu", 1e-3), lambda: ShadingRecipe(ShadingNet((4, 4)), "cpu")]
-)
+@pytest.mark.parametrize("make", [lambda: UNet(2), lambda: ShadingNet((4, 4))])
 def test_what_is_left_out_does_not_reach_the_weights(make):
     def trained(hidden):
         torch.manual_seed(0)
-        recipe, scan, mask = make(), torch.rand(2, 1, 3, 16, 16), (torch.rand(2, 1, 3, 16, 16) > 0.3).float()
+        recipe, scan, mask = (
+            make().training_recipe(RecipeSettings("cpu", 1e-3)),
+            torch.rand(2, 1, 3, 16, 16),
+            (torch.rand(2, 1, 3, 16, 16) > 0.3).float(),
+        )
         target = torch.where(mask > 0, 1.2 * scan, hidden)
         recipe.step({"scan": scan, "target": target, "mask": mask, "seed": torch.tensor(0)}, 0.5)
         return recipe.network.state_dict()

@@ -11,13 +11,9 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
 from cbct_correction.models.card import ModelCard, read_card
 from cbct_correction.models.catalog import find_model
-from cbct_correction.models.networks.base import Network
-from cbct_correction.models.networks.res_cycle_gan import Generator
-from cbct_correction.models.networks.shading import ShadingNet
-from cbct_correction.models.networks.unet import UNet
-from cbct_correction.options import DEFAULT_MODEL
-
-ARCHITECTURES: dict[str, type[Network]] = {"shading": ShadingNet, "unet": UNet, "res-cycle-gan": Generator}
+from cbct_correction.models.network import Network
+from cbct_correction.models.registry import network_class
+from cbct_correction.options import DEFAULT_MODEL, NETWORKS, SECOND_STAGE_NETWORKS
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,7 @@ def load_model(name_or_file: str | Path = DEFAULT_MODEL) -> Model:
     """Loads a bundled model by name, or a `.safetensors` file. Pass the result to `correct` to load it only once."""
     path = find_model(name_or_file)
     card = read_card(path)
-    if str(card.architecture) not in ARCHITECTURES:
+    if card.architecture not in NETWORKS + SECOND_STAGE_NETWORKS:
         raise CBCTError(f"{path} holds a '{card.architecture}' network, which needs a newer CBCTCorrection.")
     content = path.read_bytes()
     stored = safetensors.torch.load(content)
@@ -40,7 +36,7 @@ def load_model(name_or_file: str | Path = DEFAULT_MODEL) -> Model:
         raise CBCTError(f"{path} is a damaged model: some of its weights are not finite.")
     try:
         with torch.device("meta"):  # allocates nothing, whatever sizes the card claims
-            network = ARCHITECTURES[card.architecture](**card.settings)
+            network = network_class(card.architecture)(**card.settings)
         network.load_state_dict(weights, assign=True)
     except (RuntimeError, TypeError, ValueError, IndexError) as error:
         raise CBCTError(f"{path} is a damaged model: its weights do not fit its card.") from error

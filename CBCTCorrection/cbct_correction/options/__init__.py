@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from cbct_correction.errors import CBCTError
@@ -10,8 +11,16 @@ SOFTWARE = "CBCTCorrection"
 PLAIN_TEXT = r" -\[\]-~"
 """The characters that fit every DICOM character set: printable ASCII but the backslash, which parts values."""
 DEFAULT_MODEL = "shading"
-NETWORKS = ("shading", "unet", "res-cycle-gan")
 DEVICES = ("auto", "cpu", "cuda")
+
+
+def _networks_in(folder: str) -> tuple[str, ...]:
+    """A network is named after its file, so that listing the networks imports none of them, and no torch."""
+    files = (Path(__file__).parents[1] / "models" / folder).glob("[a-z]*.py")
+    return tuple(sorted(file.stem.replace("_", "-") for file in files))
+
+
+NETWORKS, SECOND_STAGE_NETWORKS = _networks_in("networks"), _networks_in("networks/second_stage")
 
 
 def option(default: Any, description: str, *, choices: tuple[str, ...] = (), limits: tuple[float, ...] = ()) -> Any:

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
-from cbct_correction.options import DEVICES, NETWORKS, Options, option
+from cbct_correction.options import DEVICES, NETWORKS, SECOND_STAGE_NETWORKS, Options, option
 
 
 @dataclass(frozen=True)
 class PretrainOptions(Options):
     """What is None comes from the run being resumed, or is what made the bundled model."""
 
-    network: str | None = option(None, "The network to train. (default: shading)", choices=NETWORKS)
+    network: str | None = option(
+        None, "The network to train. (default: shading)", choices=NETWORKS + SECOND_STAGE_NETWORKS
+    )
     steps: int | None = option(None, "Number of updates.", limits=(1, 10_000_000))
     batch_size: int | None = option(None, "Slabs in each update.", limits=(1, 256))
     seed: int | None = option(None, "Seed of the starting weights and of the simulation.", limits=(0, 2**32 - 1))

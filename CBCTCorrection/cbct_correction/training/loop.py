@@ -7,38 +7,23 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-import torch
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
+from cbct_correction.models.recipes.recipe import Batch, Recipe
 from cbct_correction.progress import Progress, silent
 from cbct_correction.training import torchrun
 from cbct_correction.training.run.checkpoint import read_state, restore, save_checkpoint
 from cbct_correction.training.run.files import CHECKPOINT, HISTORY
 from cbct_correction.training.run.folder import check_same, is_taken
 
-Batch = dict[str, Tensor]
 Row = dict[str, float]
 
 _CHECKPOINT_SECONDS = 300
 _READ_AHEAD = 3
-
-
-class Recipe(Protocol):
-    optimizers: list[torch.optim.Optimizer]
-
-    @property
-    def network(self) -> torch.nn.Module:
-        """Everything that learns."""
-        ...
-
-    def step(self, batch: Batch, done: float) -> Row:
-        """Updates the weights once, `done` of the way through the run, and returns the losses."""
-        ...
 
 
 def check_run(run: Path, settings: dict[str, Any]) -> None:
@@ -52,7 +37,7 @@ def check_run(run: Path, settings: dict[str, Any]) -> None:
 def start_run(recipe: Recipe, run: Path, settings: dict[str, Any]) -> None:
     """Marks a new folder as this run's, so that other files can be put in it before the first step."""
     if not (run / CHECKPOINT).is_file():
-        save_checkpoint(run / CHECKPOINT, recipe.network, recipe.optimizers, {"settings": settings, "history": []})
+        save_checkpoint(run / CHECKPOINT, recipe, {"settings": settings, "history": []})
 
 
 def steps_done(state: dict[str, Any]) -> int:
@@ -81,7 +66,7 @@ def train_loop(
         check_run(run, settings)
         if (run / CHECKPOINT).is_file():
             state |= read_state(run / CHECKPOINT)
-            restore(run / CHECKPOINT, recipe.network, recipe.optimizers)
+            restore(run / CHECKPOINT, recipe)
     saved_at = time.monotonic()
 
     def check(finite: bool, what: str) -> None:
@@ -96,7 +81,7 @@ def train_loop(
         saved_at = time.monotonic()
         if torchrun.leads():
             check_weights()
-            save_checkpoint(run / CHECKPOINT, recipe.network, recipe.optimizers, state)
+            save_checkpoint(run / CHECKPOINT, recipe, state)
             _write_history(run / HISTORY, state["history"])
 
     def record() -> None:

@@ -18,13 +18,13 @@ from cbct_correction.progress import Countdown, Progress, part_of, silent
 from cbct_correction.training import torchrun
 from cbct_correction.training.data.patches import Patches
 from cbct_correction.training.data.store import Library
+from cbct_correction.training.device import minding_memory
 from cbct_correction.training.loop import Row, check_run, start_run, steps_done, train_loop
-from cbct_correction.training.recipes.choice import make_recipe, minding_memory
 from cbct_correction.training.run import files
 from cbct_correction.training.run.best_model import BestModel
 from cbct_correction.training.run.checkpoint import read_state, restore
 from cbct_correction.training.run.folder import check_beside, drop_cache, holding
-from cbct_correction.training.run.plan import Plan
+from cbct_correction.training.run.plan import Plan, make_recipe
 from cbct_correction.training.run.result import TrainingResult
 from cbct_correction.training.run.settings_file import read_settings, write_settings
 from cbct_correction.training.run.starting_point import StartingPoint, plan_run
@@ -148,7 +148,7 @@ def _train(
         train_loop(recipe, batches, plan.steps, run, settings, 0, plan.validate_every, countdown, review)
     except KeyboardInterrupt:
         if torchrun.leads():  # From the checkpoint, as the interruption may have come in the middle of an update.
-            restore(run / files.CHECKPOINT, recipe.network, recipe.optimizers)
+            restore(run / files.CHECKPOINT, recipe)
             best.keep_unvalidated(steps_done(read_state(run / files.CHECKPOINT)))
         raise
     with torchrun.together():

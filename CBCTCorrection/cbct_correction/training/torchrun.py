@@ -6,21 +6,22 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import torch
-from torch import distributed, nn
+from torch import distributed
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.training.precision import training_device
+from cbct_correction.models.recipes.recipe import is_distributed
+from cbct_correction.training.device import training_device
 
 _PATIENCE = timedelta(days=1)  # The others wait while the leader reads every pair.
 _FINE, _STOPPED, _FAILED = range(3)
 
 
 def size() -> int:
-    return distributed.get_world_size() if _joined() else 1
+    return distributed.get_world_size() if is_distributed() else 1
 
 
 def rank() -> int:
-    return distributed.get_rank() if _joined() else 0
+    return distributed.get_rank() if is_distributed() else 0
 
 
 def leads() -> bool:
@@ -37,7 +38,7 @@ def under_torchrun() -> bool:
 def joining(requested: str) -> Iterator[str]:
     """Joins the other processes, if torchrun started any, and yields the device to train on."""
     device = training_device(requested)
-    if not under_torchrun() or _joined():
+    if not under_torchrun() or is_distributed():
         yield device
         return
     if device == "cuda":
@@ -52,16 +53,8 @@ def joining(requested: str) -> Iterator[str]:
         distributed.destroy_process_group()
 
 
-def shared(module: nn.Module) -> nn.Module:
-    """The module to call in a training step, which averages its gradients over the processes."""
-    if not _joined():
-        return module
-    on_gpu = next(module.parameters()).is_cuda
-    return nn.parallel.DistributedDataParallel(module, [torch.cuda.current_device()] if on_gpu else None)
-
-
 def mean(values: dict[str, float]) -> dict[str, float]:
-    if not _joined():
+    if not is_distributed():
         return values
     totals = _reduced(list(values.values()), distributed.ReduceOp.SUM)
     return {name: total / size() for name, total in zip(values, totals, strict=True)}
@@ -78,15 +71,11 @@ def together() -> Iterator[None]:
         outcome = _STOPPED
         raise
     finally:
-        worst = _reduced([outcome], distributed.ReduceOp.MAX)[0] if _joined() else outcome
+        worst = _reduced([outcome], distributed.ReduceOp.MAX)[0] if is_distributed() else outcome
     if worst == _STOPPED:
         raise KeyboardInterrupt
     if worst == _FAILED:
         raise CBCTError("Another process of this run failed.")
-
-
-def _joined() -> bool:
-    return distributed.is_available() and distributed.is_initialized()
 
 
 def _reduced(values: list[float], how: "distributed.ReduceOp.RedOpType") -> list[float]:

@@ -15,7 +15,7 @@ from cbct_correction.image.units import AIR_HU, to_hu
 from cbct_correction.models.card import ModelCard
 from cbct_correction.models.inference.tiler import predict_tiled
 from cbct_correction.models.model import Model
-from cbct_correction.models.networks.base import Network
+from cbct_correction.models.network import Network
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress
 from cbct_correction.training.data.pair import TrainingPair, read_pair

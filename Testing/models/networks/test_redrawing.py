@@ -9,9 +9,9 @@ from cbct_correction import CBCTError, CorrectionOptions
 from cbct_correction.correction.pipeline import run_correction
 from cbct_correction.models.inference.tiler import predict_tiled
 from cbct_correction.models.model import Model
-from cbct_correction.models.networks.base import Redrawing
-from cbct_correction.models.networks.res_cycle_gan import HARMS_OVERLAP, Generator
+from cbct_correction.models.networks.res_cycle_gan import Generator
 from cbct_correction.models.networks.unet import UNet
+from cbct_correction.models.redrawing import Redrawing
 from cbct_correction.training.run.plan import make_plan
 from support.pairs import GAS, image, pair, tiny
 from support.scans import voxels
@@ -28,18 +28,6 @@ def test_the_unet_has_the_papers_blocks():
     assert UNet(2, 5).draw(torch.ones(1, 1, 2, 32, 16)).shape == (1, 1, 2, 32, 16)
 
 
-def test_dropout_drops_a_tenth_everywhere_follows_the_seed_and_rests_in_prediction():
-    dropout, ones = UNet().contract[0][3], torch.ones(61, 4, 37, 41)
-    torch.manual_seed(0)
-    dropped = dropout(ones)
-    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.9])
-    assert (dropped == 0).float().mean((0, 2, 3)).tolist() == pytest.approx([0.1] * 4, abs=0.005)
-    assert not torch.equal(dropout(ones), dropped)
-    torch.manual_seed(0)
-    assert torch.equal(dropout(ones), dropped)
-    assert torch.equal(dropout.eval()(ones), ones)
-
-
 def test_the_generator_has_nine_blocks_and_starts_by_changing_nothing():
     network, density = Generator(2), 3 * torch.rand(1, 1, 5, 16, 12)
     assert len(network.blocks) == 9
@@ -47,9 +35,9 @@ def test_the_generator_has_nine_blocks_and_starts_by_changing_nothing():
 
 
 def test_harmss_patches_overlap_by_78_78_and_2():
-    starts = []
+    starts, harms = [], Generator.published_tilings["harms"]
     volume = torch.arange(1.0, 1 + 8 * 114 * 114).view(8, 114, 114)
-    predict_tiled(lambda p: starts.extend(p[:, 0, 0, 0, 0]) or p, volume, (5, 96, 96), HARMS_OVERLAP, "uniform")
+    predict_tiled(lambda p: starts.extend(p[:, 0, 0, 0, 0]) or p, volume, harms.patch_size, harms.overlap, "uniform")
     assert starts == [volume[z, y, x] for z in (0, 3) for y in (0, 18) for x in (0, 18)]
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from cbct_correction.image.coarse_grid import CoarseGrid
 from cbct_correction.image.units import to_density, to_hu
 from cbct_correction.models.inference.metal import keep_metal
-from cbct_correction.models.networks.base import Network
+from cbct_correction.models.network import Network
 
 _BLOCK_VOXELS = 1 << 18
 _ROWS = 32

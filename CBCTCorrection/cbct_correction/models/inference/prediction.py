@@ -16,9 +16,10 @@ from cbct_correction.models.inference.device import DeviceResult, run_on_best_de
 from cbct_correction.models.inference.full_resolution import apply_fields, shrink
 from cbct_correction.models.inference.tiler import predict_tiled
 from cbct_correction.models.model import Model
-from cbct_correction.models.networks.base import Network
-from cbct_correction.models.networks.res_cycle_gan import HARMS_OVERLAP, HARMS_PATCH, Generator
-from cbct_correction.models.networks.streamlining import streamlined
+from cbct_correction.models.network import Network
+from cbct_correction.models.presets import PublishedTiling
+from cbct_correction.models.registry import network_class
+from cbct_correction.options import NETWORKS
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress, part_of, silent
 
@@ -36,8 +37,9 @@ class ModelRun:
 def apply_model(scan: Scan, model: Model, options: CorrectionOptions, progress: Progress = silent) -> ModelRun:
     """Corrects `scan` in place. Only the box that is not air is looked at, so a blank margin changes nothing."""
     hu, card = torch.from_numpy(scan.hu)[bounding_box(scan.hu > AIR_HU)], model.card
-    if options.tiling == "harms":
-        card = replace(card, patch_size=_harms_patch(model, options))
+    if published := _published_tiling(model, options):
+        sizes = zip(card.patch_size, published.patch_size, strict=True)
+        card = replace(card, patch_size=tuple(own or paper for own, paper in sizes))
     spacing_mm = scan.grid.spacing_mm.tolist()
     grid = CoarseGrid(hu.shape, spacing_mm, card.spacing_mm, model.network.multiple, card.patch_size[1:])
     coarse = shrink(hu, grid, card.window_hu)
@@ -48,21 +50,24 @@ def apply_model(scan: Scan, model: Model, options: CorrectionOptions, progress: 
     return ModelRun(bool(strength), fields.device, fields.fallback_reason)
 
 
-def _harms_patch(model: Model, options: CorrectionOptions) -> tuple[int, ...]:
-    if options.overlap is not None or not isinstance(model.network, Generator):
-        raise CBCTError("tiling harms is for res-cycle-gan models, and sets the overlap itself.")
-    return tuple(own or published for own, published in zip(model.card.patch_size, HARMS_PATCH, strict=True))
+def _published_tiling(model: Model, options: CorrectionOptions) -> PublishedTiling | None:
+    if options.tiling == "standard":
+        return None
+    if options.overlap is not None or options.tiling not in model.network.published_tilings:
+        users = " and ".join(name for name in NETWORKS if options.tiling in network_class(name).published_tilings)
+        raise CBCTError(f"tiling {options.tiling} is for {users} models, and sets the overlap itself.")
+    return model.network.published_tilings[options.tiling]
 
 
 def _predict(
     coarse: Tensor, network: Network, patch_size: list[int], options: CorrectionOptions, progress: Progress
 ) -> DeviceResult:
     overlap, blend = network.overlap if options.overlap is None else options.overlap, options.blend
-    if options.tiling == "harms":
-        overlap, blend = HARMS_OVERLAP, "uniform"
+    if published := network.published_tilings.get(options.tiling):
+        overlap, blend = published.overlap, "uniform"
 
     def work(device: str) -> Tensor:
-        placed = streamlined(network) if device == "cpu" else copy.deepcopy(network).to(device)
+        placed = network if device == "cpu" else copy.deepcopy(network).to(device)
         with torch.autocast(device, enabled=device == "cuda"):
             return predict_tiled(placed, coarse.to(device), patch_size, overlap, blend, progress).cpu()
 

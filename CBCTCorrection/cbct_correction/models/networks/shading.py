@@ -1,15 +1,27 @@
 """The default network. It draws no image: it predicts two smooth fields that rescale the scan's own voxels."""
 
+from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cbct_correction.models.networks.base import CEILING, Network
+from cbct_correction.models.network import CEILING, Network
+from cbct_correction.models.presets import PretrainingPreset, TrainingPreset
+from cbct_correction.models.recipes.annealing import AnnealedRecipe
+from cbct_correction.models.recipes.recipe import Batch, Losses, Recipe, RecipeSettings
 
 _LUNG, _SOFT = 0.25, 0.75
 """The second field bends the tone curve most at the first density, and not at all above the second."""
+_WIDTHS, _LEARNING_RATE = (32, 64, 96, 128), 1.2e-3
+_CLEAN_SHARE = 0.125
+"""This share of the patches from pairs shows the CT itself, so that the network goes on leaving good scans alone."""
+_AIR_WEIGHT, _LESION_WEIGHT = 0.15, 5.0
+_GOOD_SCAN_WEIGHT = 0.5
+_UNEVENNESS_WEIGHT, _CURVATURE_WEIGHT = 1.0, 0.15
 
 
 class ShadingNet(Network):
@@ -20,8 +32,30 @@ class ShadingNet(Network):
     """
 
     overlap = (0.5, 0.5, 0.5)
+    training_preset = TrainingPreset(
+        depth=8,
+        from_scratch={
+            "steps": 10_000,
+            "batch_size": 4,
+            "learning_rate": _LEARNING_RATE,
+            "filters": _WIDTHS[0],
+            "slice_mm": 6.0,
+            "spacing_mm": 4.0,
+        },
+        fine_tuning={"steps": 2000, "learning_rate": 1e-4},  # At its first rate it would forget other scanners.
+    )
+    pretraining_preset = PretrainingPreset(
+        description="Removes shading with a smooth gain field, and keeps the scan's own detail.",
+        settings={"widths": _WIDTHS, "refine": True},
+        patch_size=(16, 0, 0),
+        steps=14_600,
+        batch_size=4,
+        learning_rate=_LEARNING_RATE,
+        simulation={"depth": 8},
+        leave_alone_hu=(15.0, 30.0),
+    )
 
-    def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128), refine: bool = False) -> None:
+    def __init__(self, widths: tuple[int, ...] = _WIDTHS, refine: bool = False) -> None:
         super().__init__()
         self._refine = refine
         self.multiple = (1, 2 ** len(widths), 2 ** len(widths))
@@ -97,6 +131,59 @@ class ShadingNet(Network):
         scaled, slope = density * factors[:, :1], _LUNG / (_SOFT - _LUNG)
         low = torch.minimum(scaled, torch.rsub(scaled, _SOFT * slope, alpha=slope)).relu_()
         return torch.addcmul(scaled, low, factors[:, 1:])
+
+    @staticmethod
+    def settings_for(size: Mapping[str, int]) -> dict[str, Any]:
+        return {"widths": [width * size["filters"] // _WIDTHS[0] for width in _WIDTHS]}
+
+    @staticmethod
+    def size_of(settings: Mapping[str, Any]) -> dict[str, int]:
+        return {"filters": settings["widths"][0]}
+
+    @staticmethod
+    def augmented(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() < _CLEAN_SHARE:
+            patch[0] = patch[1]
+        return Network.augmented(patch, rng)
+
+    def training_recipe(self, settings: RecipeSettings) -> Recipe:
+        return ShadingRecipe(self, settings)
+
+    def pretraining_recipe(self, settings: RecipeSettings) -> Recipe:
+        self._refine = False  # Both looks use the same weights, which one look teaches in half the time.
+        return ShadingRecipe(self, settings)
+
+
+class ShadingRecipe(AnnealedRecipe):
+    def losses(self, batch: Batch, done: float) -> Losses:
+        scan, mask = batch["scan"], batch["mask"]
+        return _losses(scan, self.predict(scan), torch.where(mask > 0, batch["target"], scan), batch["lesions"], mask)
+
+
+def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor, mask: Tensor) -> Losses:
+    """`error` is the weighted mean absolute error in density. `curvature` keeps anatomy out of the fields."""
+    body, error = (target > 0.1).float(), ShadingNet.render(scan, fields) - target
+    weight = _AIR_WEIGHT * (target > 0) + (1 - _AIR_WEIGHT) * body
+    is_good = (scan == target).flatten(1).all(1).view(-1, 1, 1, 1, 1)  # harming one is the worse fault
+    weight *= (1 + _GOOD_SCAN_WEIGHT * is_good) / (weight.sum((2, 3, 4), keepdim=True) + 100) / len(weight)
+
+    # While the overall level is wrong, the absolute error says nothing about local shading; this term does.
+    known = body * mask
+    local, regional = (smooth(error * known, passes) / (smooth(known, passes) + 1e-3) for passes in (8, 128))
+
+    # Real shading bends sharply only near the skin and the field's edge.
+    deep = functional.avg_pool2d(body[:, 0], 7, 1, 3)[:, None] ** 4
+    stiffness = weight * (0.1 + deep) * (1 + _LESION_WEIGHT * lesions)
+    bends = [
+        (fields.diff(2, axis).abs() * stiffness.narrow(axis, 1, stiffness.shape[axis] - 2)).sum((0, 2, 3, 4))
+        for axis in (2, 3, 4)
+    ]
+    gain_bend, low_bend = torch.stack(bends).sum(0)
+    return {
+        "error": (error.abs() * weight * mask * (1 + _LESION_WEIGHT * lesions)).sum(),
+        "unevenness": _UNEVENNESS_WEIGHT * ((local - regional).abs() * weight * known).sum(),
+        "curvature": _CURVATURE_WEIGHT * (gain_bend + 0.2 * low_bend),
+    }
 
 
 class _Block(nn.Module):

@@ -22,13 +22,12 @@ from cbct_correction.training.crossval.methods import TRAINED, Method
 from cbct_correction.training.crossval.scoring import Scorer
 from cbct_correction.training.data.patches import Patches
 from cbct_correction.training.data.store import Stored
+from cbct_correction.training.device import minding_memory, training_device
 from cbct_correction.training.loop import steps_done
-from cbct_correction.training.precision import training_device
-from cbct_correction.training.recipes.choice import make_recipe, minding_memory
 from cbct_correction.training.run import files
 from cbct_correction.training.run.best_model import BestModel
 from cbct_correction.training.run.checkpoint import read_state
-from cbct_correction.training.run.plan import make_plan
+from cbct_correction.training.run.plan import make_plan, make_recipe
 from cbct_correction.training.validation import slab_count
 
 T = TypeVar("T")

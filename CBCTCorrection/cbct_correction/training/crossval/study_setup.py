@@ -13,8 +13,8 @@ from cbct_correction.training.crossval.method_fitter import MethodFitter
 from cbct_correction.training.crossval.methods import TRAINED, settle
 from cbct_correction.training.crossval.request import Request
 from cbct_correction.training.data.store import Library
+from cbct_correction.training.device import training_device
 from cbct_correction.training.paired_training import Say
-from cbct_correction.training.precision import training_device
 from cbct_correction.training.run.folder import check_same
 
 

@@ -10,9 +10,6 @@ from torch.utils.data import Dataset
 from cbct_correction.training.data.store import LEFT_OUT, Stored
 from cbct_correction.training.run.plan import Plan
 
-_CLEAN_SHARE = 0.125
-"""Of `shading`'s inputs are the CT itself, so that it goes on leaving good scans alone."""
-
 
 class Patches(Dataset[dict[str, Tensor]]):
     """Item `step` is this process's part of a batch of [batch, 1, z, y, x], and depends only on the seed and step."""
@@ -38,8 +35,4 @@ class Patches(Dataset[dict[str, Tensor]]):
         patch = pair.read(tuple(box))
         if patch.shape[1] < (depth := self._plan.patch[0]):  # as the tiler pads a short stack
             patch = patch[:, np.minimum(np.arange(depth), patch.shape[1] - 1)]
-        if self._plan.network == "unet":
-            patch = np.rot90(patch, int(rng.integers(4)), (2, 3))
-        if self._plan.network == "shading" and rng.random() < _CLEAN_SHARE:
-            patch[0] = patch[1]
-        return patch[..., ::-1] if self._plan.network != "res-cycle-gan" and rng.random() < 0.5 else patch
+        return self._plan.network_class.augmented(patch, rng)

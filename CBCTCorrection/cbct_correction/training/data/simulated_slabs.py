@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from cbct_correction.datasets.manifest import Subject
-from cbct_correction.models.networks.base import CEILING
+from cbct_correction.models.network import CEILING
 from cbct_correction.simulation.physics import additions, phantoms, projector
 from cbct_correction.simulation.physics.field import Field
 from cbct_correction.simulation.physics.grid import Grid, blur, log_uniform, noise

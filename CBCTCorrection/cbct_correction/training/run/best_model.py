@@ -8,7 +8,7 @@ from typing import Any
 from cbct_correction.evaluation.report.comparison_picture import save_comparison
 from cbct_correction.models.card import ModelCard, read_card
 from cbct_correction.models.model import save_model
-from cbct_correction.models.networks.base import Network
+from cbct_correction.models.network import Network
 from cbct_correction.training.data.store import Stored
 from cbct_correction.training.run import files
 from cbct_correction.training.validation import Scores, validate
@@ -37,7 +37,7 @@ class BestModel:
         return read_card(self._path).results.get("validation") if self._path.is_file() else None
 
     def _merit(self, scores: Scores) -> float:
-        return scores["ssim"] if self._card.architecture == "unet" else -scores["mae_hu"]
+        return scores["ssim"] if self._network.training_preset.best_by_ssim else -scores["mae_hu"]
 
     def _save(self, step: int, results: dict[str, Any]) -> None:
         card = replace(self._card, training={**self._card.training, "step": step}, results=results)

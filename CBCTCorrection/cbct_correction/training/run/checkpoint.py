@@ -11,21 +11,19 @@ from safetensors import SafetensorError, safe_open
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
+from cbct_correction.models.recipes.recipe import Recipe
 from cbct_correction.training.run.files import FORMAT_VERSION
 
 
-def save_checkpoint(
-    path: Path, network: torch.nn.Module, optimizers: list[torch.optim.Optimizer], state: dict[str, Any]
-) -> None:
-    tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
-    for number, optimizer in enumerate(optimizers):
+def save_checkpoint(path: Path, recipe: Recipe, state: dict[str, Any]) -> None:
+    tensors = {f"network/{name}": tensor for name, tensor in recipe.network.state_dict().items()}
+    for number, optimizer in enumerate(recipe.optimizers):
         for index, entries in optimizer.state_dict()["state"].items():
             tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in entries.items()}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    state = state | {"scalers": [scaler.state_dict() for scaler in recipe.scalers], "format_version": FORMAT_VERSION}
     with replacing(path) as temporary:
-        temporary.write_bytes(
-            safetensors.torch.save(tensors, {"state": json.dumps({**state, "format_version": FORMAT_VERSION})})
-        )
+        temporary.write_bytes(safetensors.torch.save(tensors, {"state": json.dumps(state)}))
 
 
 def read_state(path: Path) -> dict[str, Any]:
@@ -39,15 +37,18 @@ def read_state(path: Path) -> dict[str, Any]:
         raise CBCTError(f"{path} is not a readable checkpoint: {error}") from error
 
 
-def restore(path: Path, network: torch.nn.Module, optimizers: list[torch.optim.Optimizer]) -> None:
+def restore(path: Path, recipe: Recipe) -> None:
     weights = {}
-    states: list[dict[int, dict[str, torch.Tensor]]] = [defaultdict(dict) for _ in optimizers]
+    states: list[dict[int, dict[str, torch.Tensor]]] = [defaultdict(dict) for _ in recipe.optimizers]
     for key, tensor in safetensors.torch.load(path.read_bytes()).items():
         owner, *rest = key.split("/")
         if owner == "network":
             weights[rest[0]] = tensor
         else:
             states[int(owner)][int(rest[0])][rest[1]] = tensor.clone()
-    network.load_state_dict(weights)
-    for optimizer, state in zip(optimizers, states, strict=True):
+    recipe.network.load_state_dict(weights)
+    for optimizer, state in zip(recipe.optimizers, states, strict=True):
         optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
+    for scaler, state in zip(recipe.scalers, read_state(path).get("scalers", ()), strict=False):
+        if state:  # A scaler has none on a CPU.
+            scaler.load_state_dict(state)

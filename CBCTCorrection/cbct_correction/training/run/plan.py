@@ -1,15 +1,19 @@
 """A run's settings with nothing left open: the user's, else the starting model's, else the network's defaults."""
 
+import copy
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import torch
+
 from cbct_correction.errors import CBCTError
 from cbct_correction.models.card import ModelCard
-from cbct_correction.models.networks.base import WINDOW_HU
+from cbct_correction.models.model import Model
+from cbct_correction.models.network import WINDOW_HU, Network
+from cbct_correction.models.recipes.recipe import Recipe, RecipeSettings
+from cbct_correction.models.registry import network_class
+from cbct_correction.options import NETWORKS
 from cbct_correction.options.training import TrainOptions
-from cbct_correction.training import pretrain
-from cbct_correction.training.data import simulated_slabs
-from cbct_correction.training.recipes import shading
 
 _COMMON: dict[str, Any] = {
     "validation_share": 0.2,
@@ -19,24 +23,6 @@ _COMMON: dict[str, Any] = {
     "slice_mm": 2.0,
     "filters": 16,
 }
-_FROM_SCRATCH: dict[str, dict[str, Any]] = {
-    "shading": {
-        "steps": 10_000,
-        "batch_size": 4,
-        "learning_rate": shading.LEARNING_RATE,
-        "filters": pretrain.WIDTHS[0],
-        "slice_mm": simulated_slabs.VOXEL_MM[0],
-        "spacing_mm": simulated_slabs.VOXEL_MM[1],
-    },
-    "unet": {"steps": 20_000, "batch_size": 16, "learning_rate": 1e-3, "blocks": 4, "patch_size": 128},
-    "res-cycle-gan": {"steps": 150_000, "batch_size": 8, "learning_rate": 2e-4, "patch_size": 96},
-}
-_FINE_TUNING: dict[str, dict[str, Any]] = {
-    "shading": {"steps": 2000, "learning_rate": 1e-4},  # At its first rate it would forget other scanners.
-    "unet": {"steps": 5000, "retrain_blocks": 2},
-    "res-cycle-gan": {"steps": 20_000},
-}
-_DEPTHS = {"shading": simulated_slabs.DEPTH, "unet": 1, "res-cycle-gan": 5}
 
 
 @dataclass(frozen=True)
@@ -60,6 +46,10 @@ class Plan:
     start: ModelCard | None = None
 
     @property
+    def network_class(self) -> type[Network]:
+        return network_class(self.network)
+
+    @property
     def voxel_mm(self) -> tuple[float, ...]:
         return self.start.spacing_mm if self.start else (self.slice_mm, self.spacing_mm, self.spacing_mm)
 
@@ -70,24 +60,23 @@ class Plan:
     @property
     def patch(self) -> tuple[int, ...]:
         """What is cut out for training, as (z, y, x); 0 takes the whole axis."""
-        return (_DEPTHS[self.network], self.patch_size or 0, self.patch_size or 0)
+        return (self.network_class.training_preset.depth, self.patch_size or 0, self.patch_size or 0)
 
     def settings(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(replace(self, start=None)).items() if value is not None}
 
     def card(self) -> ModelCard:
         """Of the model to come, as yet without its training and results."""
-        shape: dict[str, Any] = {"filters": self.filters} | ({"blocks": self.blocks} if self.blocks else {})
-        if self.network == "shading":
-            shape = {"widths": [width * self.filters // pretrain.WIDTHS[0] for width in pretrain.WIDTHS]}
+        size = {name: value for name, value in self.settings().items() if name in ("filters", "blocks")}
+        whole_slices = self.network_class.training_preset.predicts_whole_slices
         return ModelCard(
             name=f"{self.network} ({'fine-tuned' if self.start else 'trained'})",
             description=f"A {self.network} network {'fine-tuned' if self.start else 'trained'} on CBCT and CT pairs.",
             architecture=self.network,
-            settings=self.start.settings if self.start else shape,
+            settings=self.start.settings if self.start else self.network_class.settings_for(size),
             spacing_mm=self.voxel_mm,
             window_hu=self.window_hu,
-            patch_size=(1, 0, 0) if self.network == "unet" else self.patch,
+            patch_size=(self.patch[0], 0, 0) if whole_slices else self.patch,
             leave_alone_hu=self.start.leave_alone_hu if self.start else (0.0, 0.0),
         )
 
@@ -102,12 +91,12 @@ def make_plan(options: TrainOptions, start: ModelCard | None, processes: int = 1
         if given.get(name, value) != value
     ]
     network = (given | fixed)["network"]
-    values = _COMMON | _FROM_SCRATCH[network] | (_FINE_TUNING[network] if start else {})
+    preset = network_class(network).training_preset
+    values = _COMMON | preset.from_scratch | (preset.fine_tuning if start else {})
     if start and "patch_size" in values and start.patch_size[1]:
         values["patch_size"] = start.patch_size[1]
     for name in sorted(given.keys() - values.keys() - {"network", "validate_every"}):
-        users = {"blocks": "unet", "retrain_blocks": "fine-tuning a unet", "patch_size": "unet and res-cycle-gan"}
-        problems.append(f"{name} is only for {users[name]}.")
+        problems.append(f"{name} is only for {_users_of(name)}.")
     values |= given | fixed
     values.setdefault("validate_every", min(max(values["steps"] // 20, 10), 1000))
     plan = Plan(**values, start=start)
@@ -121,7 +110,25 @@ def make_plan(options: TrainOptions, start: ModelCard | None, processes: int = 1
     return plan
 
 
+def make_recipe(plan: Plan, start: Model | None, device: str) -> tuple[Network, Recipe]:
+    """The network that will become the model, and the recipe that trains it. Seeds torch's random numbers."""
+    torch.manual_seed(plan.seed)
+    network = copy.deepcopy(start.network) if start else plan.network_class(**plan.card().settings)
+    settings = RecipeSettings(device, plan.learning_rate, start is not None, plan.retrain_blocks or 0)
+    return network, network.training_recipe(settings)
+
+
 def _fixed_by(card: ModelCard) -> dict[str, Any]:
-    shape = {"filters": card.settings["widths"][0]} if card.architecture == "shading" else card.settings
-    shape = {name: value for name, value in shape.items() if name in ("filters", "blocks")}
-    return {"network": card.architecture, "slice_mm": card.spacing_mm[0], "spacing_mm": card.spacing_mm[1], **shape}
+    if card.architecture not in NETWORKS:
+        raise CBCTError(f"{card.name!r} runs after a correction, and cannot be trained on pairs.")
+    size = network_class(card.architecture).size_of(card.settings)
+    return {"network": card.architecture, "slice_mm": card.spacing_mm[0], "spacing_mm": card.spacing_mm[1], **size}
+
+
+def _users_of(option: str) -> str:
+    presets = {name: network_class(name).training_preset for name in NETWORKS}
+    return " and ".join(
+        name if option in preset.from_scratch else f"fine-tuning a {name}"
+        for name, preset in presets.items()
+        if option in preset.from_scratch | preset.fine_tuning
+    )

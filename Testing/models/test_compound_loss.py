@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from cbct_correction.training.recipes import compound_loss as loss
+from cbct_correction.models.recipes import compound_loss as loss
 
 ZEROS, ONES = torch.zeros(1, 1, 1, 1, 2), torch.ones(1, 1, 1, 1, 2)
 

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from cbct_correction.models.networks.res_cycle_gan import Generator
+from cbct_correction.models.networks.res_cycle_gan import CycleGanRecipe, Generator
 from cbct_correction.models.networks.unet import UNet
-from cbct_correction.training.recipes.cycle_gan import CycleGanRecipe
-from cbct_correction.training.recipes.redrawing import RedrawingRecipe, refresh_statistics
+from cbct_correction.models.recipes.batch_norm import refresh_statistics
+from cbct_correction.models.recipes.recipe import RecipeSettings
 
 
 def batch(depth):
@@ -15,7 +15,7 @@ def batch(depth):
 @pytest.mark.parametrize(("make", "depth"), [(lambda: UNet(4), 1), (lambda: Generator(4, quick=True), 5)])
 def test_a_redrawing_network_learns_and_new_statistics_change_nothing_it_draws(make, depth):
     torch.manual_seed(0)
-    recipe, pairs = RedrawingRecipe(make(), "cpu", 2e-2), batch(depth)
+    recipe, pairs = make().pretraining_recipe(RecipeSettings("cpu", 2e-2)), batch(depth)
     errors = [recipe.step(pairs, step / 80)["error"] for step in range(80)]
     assert errors[-1] < 0.6 * errors[0]
 
@@ -41,7 +41,7 @@ def test_the_cycle_leaves_a_trained_generator_alone_until_the_second_has_learnt(
         torch.manual_seed(0)
         generator = Generator(2)
         torch.nn.init.constant_(generator.head.bias, 0.1)
-        return CycleGanRecipe(generator, "cpu", 1e-4, 2, trained).step(batch(5), done)["cycle_lp"]
+        return CycleGanRecipe(generator, RecipeSettings("cpu", 1e-4, trained)).step(batch(5), done)["cycle_lp"]
 
     assert cycle(True, 0.2) == 0
     assert cycle(True, 0.5) == cycle(False, 0) > 0

@@ -1,0 +1,1 @@
+"""Parts from which a network's file builds its training recipe."""
