@@ -12,7 +12,8 @@ def applied(matrices: Sequence[np.ndarray], volume: np.ndarray) -> np.ndarray:
     z, y, x = matrices
 
     def along_z(values: np.ndarray) -> np.ndarray:
-        return (z @ values.reshape(*values.shape[:-2], -1)).reshape(*values.shape[:-3], len(z), *values.shape[-2:])
+        *leading, depth, rows, columns = values.shape
+        return (z @ values.reshape(*leading, depth, rows * columns)).reshape(*leading, len(z), rows, columns)
 
     return along_z(y @ (volume @ x.T)) if len(x) < x.shape[1] else y @ along_z(volume) @ x.T
 

@@ -13,7 +13,7 @@ from cbct_correction.training.crossval.methods import settle
 from cbct_correction.training.crossval.request import make_request
 from cbct_correction.training.run.plan import make_plan
 
-DOCS = Path(__file__).parents[2] / "docs" / "crossval.md"
+DOCS = Path(__file__).parents[3] / "docs" / "crossval.md"
 
 
 def planned(folder, text, **flags):
