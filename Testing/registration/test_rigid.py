@@ -39,9 +39,17 @@ def test_shading_truncation_weight_loss_moved_gas_and_a_small_shift_are_no_misal
     assert check_alignment(today, scan(body()).moved(rigid(shift_mm=(1, 2, 1)))).problem == ""
 
 
-def test_the_real_abdomen_is_aligned_until_its_ct_is_displaced():
+@pytest.mark.parametrize(("shift_mm", "said"), [((0, 1, 0), ""), ((0, 0, 4), "about 4 mm"), ((3, 0, 0), "about 3 mm")])
+def test_a_loose_alignment_is_stated_with_its_distance(shift_mm, said):
+    alignment = check_alignment(scan(shaded(body(noise_hu=20))), scan(body()).moved(rigid(shift_mm=shift_mm)))
+    assert (alignment.problem, bool(alignment.note)) == ("", bool(said))
+    assert said in alignment.note
+
+
+def test_the_real_abdomen_is_loosely_aligned_until_its_ct_is_displaced():
     cbct, ct = (Scan.of(read_volume(shared_data(f"real/abdomen-{kind}.zip")).image) for kind in ("cbct", "ct"))
-    assert check_alignment(cbct, ct).problem == ""
+    alignment = check_alignment(cbct, ct)
+    assert (alignment.problem, round(alignment.offset_mm)) == ("", 14)
     for shift_mm in ((15, 0, 0), (0, -15, 0), (0, 0, -15), (0, 0, 35)):
         assert check_alignment(cbct, ct.moved(rigid(shift_mm=shift_mm))).problem, shift_mm
 

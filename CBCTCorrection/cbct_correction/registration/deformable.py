@@ -6,7 +6,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from cbct_correction.image.filters import eroded
 from cbct_correction.image.resampling import applied, averaging, interpolating, regridded
 from cbct_correction.image.scan import Scan
-from cbct_correction.registration.coarse_pair import CoarsePair
+from cbct_correction.registration.coarse_pair import CoarsePair, under_skin
 from cbct_correction.registration.deformation import Deformation
 
 _LEVELS = ((8.0, 8), (4.0, 6))
@@ -33,15 +33,15 @@ def register_deformable(scan: Scan, reference: Scan, known: np.ndarray, by_skin:
         axes = (pair.grid.to_world[:3, 2::-1] / step_mm).astype(np.float32)
         relative = pair.relative(pair.density, pair.known)
         own = _appearance(relative)
-        under_skin, broad = pair.under_skin(relative), averaging(pair.grid, pair.grid, 2 * step_mm)
+        body, broad = under_skin(relative, pair.grid), averaging(pair.grid, pair.grid, 2 * step_mm)
         for _ in range(steps):
             density, shared = pair.reference(deformation)
             seen = _appearance(pair.relative(density, shared))
             misfit = own - seen
             slopes = np.tensordot(axes, np.gradient((own + seen) / 2, step_mm), 1)
-            usable = eroded(shared, (1, 1, 1)) & (by_skin or under_skin)
+            usable = eroded(shared, (1, 1, 1)) & (by_skin or body)
             # What is left of steep shading is a broad misfit, which must not move anything.
-            inner = usable & under_skin
+            inner = usable & body
             total, weight = applied(broad, np.stack([misfit.clip(-0.5, 0.5) * inner, inner]))
             misfit -= inner * total / (weight + 0.01)
             weighted = slopes * (usable / (1 + (misfit / _MISFIT) ** 2))

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from cbct_correction.image.grid import transformed
 from cbct_correction.image.scan import Scan
-from cbct_correction.registration.similarity import COARSE_MM, MIN_POINTS, Match
+from cbct_correction.registration.similarity import COARSE_MM, RigidMatch
 
 _FINE_MM = 2.5
 _ROUGH_MM = 9.0
@@ -29,21 +29,27 @@ def turn_degrees(matrix: np.ndarray) -> float:
 def register_rigid(scan: Scan, reference: Scan) -> np.ndarray:
     """The matrix that moves `reference` onto `scan`, from any shift and up to about 20 degrees.
 
-    It is the best fit found, which may be a bad one: pass the moved reference to `check_alignment`.
+    All shifts are searched on coarse voxels, and the best few are refined on fine ones. The best fit may still be a
+    bad one: pass the moved reference to `check_alignment`.
     """
-    coarse = Match(scan, reference, COARSE_MM, points=6000)
-    if len(coarse.points) < MIN_POINTS:
-        return np.eye(4)
-    poses = coarse.best_fits(12, _TURNS)
-    # Spine, diaphragm and bowel can each give a fit, and only fine detail tells which is best.
+    coarse = RigidMatch(scan, reference, COARSE_MM, points=6000)
+    return np.linalg.inv(finest_fit(coarse, coarse.best_fits(12, _TURNS), points=50_000)[0])
+
+
+def finest_fit(coarse: RigidMatch, poses: list[np.ndarray], points: int) -> tuple[np.ndarray, float]:
+    """The best of the `coarse` fits `poses` in fine detail, and by how much it correlates better than no movement.
+
+    Spine, diaphragm and bowel can each give a fit, and only fine detail tells which is best.
+    """
+    if not len(coarse.points):
+        return np.eye(4), 0.0
     poses = [pose for pose in poses[:_FINALISTS] if coarse.fit(pose) >= 0.75 * coarse.fit(poses[0])] or poses[:1]
-    onto_scan = np.linalg.inv(poses[0])
     reached = np.vstack([transformed(pose, coarse.points) for pose in poses])
-    fine = Match(scan, reference.around(reached, _MARGIN_MM).moved(onto_scan), _FINE_MM, points=80_000)
-    return np.linalg.inv(max((fine.refine(onto_scan @ pose) for pose in poses), key=fine.fit)) @ onto_scan
+    fine = RigidMatch(coarse.scan, coarse.reference.around(reached, _MARGIN_MM), _FINE_MM, points)
+    best = max(map(fine.refine, poses), key=fine.fit)
+    return best, fine.fit(best) - fine.fit(np.eye(4))
 
 
 def register_roughly(target: Scan, scan: Scan) -> np.ndarray:
     """The matrix that moves `scan` onto another patient, with whom it shares only large shapes."""
-    match = Match(target, scan, _ROUGH_MM, points=6000)
-    return np.linalg.inv(match.best_fits(8, _TURNS)[0]) if len(match.points) >= MIN_POINTS else np.eye(4)
+    return np.linalg.inv(RigidMatch(target, scan, _ROUGH_MM, points=6000).best_fits(8, _TURNS)[0])

@@ -1,4 +1,4 @@
-"""How well two scans fit in a pose, by the correlation of local contrast, which shading does not change."""
+"""Rigid matching by the normalised cross-correlation of local contrast, which shading does not change."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,15 @@ from scipy import fft, ndimage
 from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
-from cbct_correction.image.filters import dilated, eroded, interpolated, smoothed
+from cbct_correction.image.filters import eroded, interpolated, smoothed
 from cbct_correction.image.grid import VoxelGrid, affine, bounding_box, resample, transformed
-from cbct_correction.image.masks import body_mask, convex_slices, tissue_density
+from cbct_correction.image.masks import tissue_density
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import to_density
+from cbct_correction.registration.coarse_pair import shrunk, under_skin
 
 COARSE_MM = 6.0
-MIN_POINTS = 6
+_MIN_POINTS = 6
 _FAT_CONTRAST = 0.08
 """Stronger edges count no more than one between fat and muscle, or bowel gas would decide."""
 _BODY_WEIGHT = 0.15
@@ -23,72 +24,86 @@ _LEVER_MM = 100.0
 """Rotations are optimised as the movement at this radius, which puts them on the scale of shifts."""
 
 
-class Match:
-    """Two scans at one resolution. A pose is a matrix from the scan's positions to the reference's."""
+class LocalContrast:
+    """How much denser each coarse voxel is than its surroundings, from -1 to 1.
+
+    It is known only `inside` the skin, because a CBCT's edge may be skin or the end of its field.
+    """
+
+    def __init__(self, scan: Scan, step_mm: float) -> None:
+        if (content := scan.hu[:, ::4, ::4] > -800).any():
+            corners = scan.grid.cropped(np.s_[:, ::4, ::4]).cropped(bounding_box(content)).corners()
+            scan = scan.around(corners, 3 * step_mm)
+        coarse = shrunk(scan, step_mm, 0.42 * step_mm)
+        self.grid, self.density = coarse.grid, to_density(coarse.hu) / tissue_density(coarse.hu)
+        self.inside = eroded(under_skin(self.density, self.grid), (1, 0, 0))
+        log = np.log(np.maximum(self.density, 0.35))
+        self.values = (np.tanh((log - smoothed(log, self.inside, 2.0)) / _FAT_CONTRAST) + _BODY_WEIGHT) * self.inside
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        return ndimage.map_coordinates(self.values, self.grid.indices(positions).T, order=1, mode="nearest")
+
+
+class RigidMatch:
+    """Two scans, compared at random `points` of the first. A pose is a matrix from its positions to the reference's."""
 
     def __init__(self, scan: Scan, reference: Scan, step_mm: float, points: int) -> None:
-        self._step_mm = step_mm
-        density, self._grid = _coarse(scan, step_mm)
-        self._contrast, self._used = _contrast(density, step_mm)
-        indices = np.random.default_rng(0).permutation(np.argwhere(self._used))[:points]
-        self.points = self._grid.positions(indices)
-        self.values = self._contrast[tuple(indices.T)]
-        self.in_tissue = density[tuple(indices.T)] > 0.7
+        self.scan, self.reference, self._step_mm = scan, reference, step_mm
+        random = np.random.default_rng(0)
+        self._own, self._other = own, _ = LocalContrast(scan, step_mm), LocalContrast(reference, step_mm)
+        chosen = random.permutation(np.flatnonzero(own.inside))[:points]
+        indices = np.column_stack(np.unravel_index(chosen, own.grid.shape))
+        self.points = own.grid.positions(indices)
+        self.values, self.in_tissue = own.values.take(chosen), own.density.take(chosen) > 0.7
         # Off the voxel centres, or interpolation would favour some fractions of a voxel over others.
-        probes = indices + np.random.default_rng(1).uniform(-0.5, 0.5, indices.shape)
-        self._probes = self._grid.positions(probes)
-        self._target = _unit(interpolated(self._contrast, probes)[0])
-        self._reference_density, self._reference_grid = _coarse(reference, step_mm)
-        self._reference_contrast, _ = _contrast(self._reference_density, step_mm)
+        self._probes = own.grid.positions(indices + random.uniform(-0.5, 0.5, indices.shape))
+        self._target = _unit(own.at(self._probes))
 
     def reference_density(self, pose: np.ndarray) -> np.ndarray:
         """At `points`; NaN beyond the reference."""
-        indices = self._indices(pose, self.points).T
-        return ndimage.map_coordinates(self._reference_density, indices, order=0, mode="grid-constant", cval=np.nan)
+        indices = self._other.grid.indices(transformed(pose, self.points)).T
+        return ndimage.map_coordinates(self._other.density, indices, order=0, mode="grid-constant", cval=np.nan)
 
     def fit(self, pose: np.ndarray) -> float:
-        """What the search maximises, 1 at best."""
-        return float(self._target @ _unit(self._seen(pose, self._probes)))
+        """The normalised cross-correlation that the search maximises, 1 at best."""
+        return float(self._target @ _unit(self._other.at(transformed(pose, self._probes))))
 
     def likeness(self, pose: np.ndarray) -> float:
         """Pearson's correlation of the structure inside the body, where the reference reaches."""
-        shared = np.isfinite(self.reference_density(pose))
-        if not shared.any():
+        if not (shared := np.isfinite(self.reference_density(pose))).any():
             return 0.0
-        own, seen = self.values[shared], self._seen(pose, self.points[shared])
+        own, seen = self.values[shared], self._other.at(transformed(pose, self.points[shared]))
         return float(_unit(own - own.mean()) @ _unit(seen - seen.mean()))
 
     def refine(self, pose: np.ndarray) -> np.ndarray:
-        """The nearest best fit."""
-        if len(self.points) < MIN_POINTS:
+        """The nearest best fit, by L-BFGS on three rotations and three shifts."""
+        if len(self.points) < _MIN_POINTS:
             return pose
         centre = self._probes.mean(0)
         arms, units = self._probes - centre, self._step_mm * np.repeat([1 / _LEVER_MM, 1], 3)
+        to_indices = (np.linalg.inv(self._other.grid.to_world) @ pose)[[2, 1, 0]]
 
         def motion(change: np.ndarray) -> np.ndarray:
             turn, shift = np.split(change * units, 2)
-            axes = Rotation.from_rotvec(turn).as_matrix()
-            return affine(axes, centre - axes @ centre + shift)
+            return _turn_about(centre, Rotation.from_rotvec(turn).as_matrix(), shift)
 
         def cost(change: np.ndarray) -> tuple[float, np.ndarray]:
-            seen, slopes = interpolated(self._reference_contrast, self._indices(pose @ motion(change), self._probes))
+            moved = motion(change)
+            seen, slopes = interpolated(self._other.values, transformed(to_indices @ moved, self._probes))
             norm = np.linalg.norm(seen) + 1e-6
             fit = self._target @ seen / norm
             # The slope of a rigid motion is the force on the points, and its torque.
-            forces = slopes[:, ::-1] @ pose[:3, :3] * ((self._target - fit * seen / norm) / norm)[:, None]
-            moments = motion(change)[:3, :3] @ arms.T @ forces
-            torque = (moments - moments.T)[(1, 2, 0), (2, 0, 1)]
-            return -fit, -np.concatenate([torque, forces.sum(0)]) * units / self._step_mm
+            forces = slopes @ to_indices[:, :3] * ((self._target - fit * seen / norm) / norm)[:, None]
+            moments = moved[:3, :3] @ (arms.T @ forces)
+            return -fit, -np.concatenate([(moments - moments.T)[(1, 2, 0), (2, 0, 1)], forces.sum(0)]) * units
 
         limits = {"maxfun": 60, "maxls": 6, "ftol": 1e-6}
         return pose @ motion(minimize(cost, np.zeros(6), jac=True, method="L-BFGS-B", options=limits).x)
 
-    def search(self, candidates: int) -> np.ndarray:
-        """The best fit from the present pose and from the most promising of all shifts."""
-        return self.best_fits(candidates, [np.eye(3)])[0]
-
-    def best_fits(self, candidates: int, turns: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def best_fits(self, candidates: int, turns: Sequence[np.ndarray] = (np.eye(3),)) -> list[np.ndarray]:
         """The distinct fits from the present pose and from the most promising shifts after `turns`, best first."""
+        if len(self.points) < _MIN_POINTS:
+            return [np.eye(4)]
         distinct: list[np.ndarray] = []
         for pose in sorted(map(self.refine, [np.eye(4), *self._starts(candidates, turns)]), key=self.fit, reverse=True):
             if all(mean_offset_mm(pose, other, self.points) > self._step_mm / 2 for other in distinct):
@@ -96,32 +111,29 @@ class Match:
         return distinct
 
     def _starts(self, count: int, turns: Sequence[np.ndarray]) -> list[np.ndarray]:
-        reach = np.array(self._reference_contrast.shape)
-        shape = [fft.next_fast_len(int(size), real=True) for size in reach + self._used.shape]
+        """Tries every shift at once, by correlation through the Fourier transform (Lewis 1995)."""
+        own, other = self._own, self._other
+        corners = other.grid.indices(own.grid.corners())
+        size, first = np.ptp(corners, axis=0).round().astype(int), corners.min(0) + 0.5
+        aligned = VoxelGrid(tuple(size), other.grid.to_world @ affine(np.eye(3), first[::-1]))
+        shape = [fft.next_fast_len(int(length), real=True) for length in size + other.grid.shape]
 
-        def correlate(spectrum: np.ndarray, own: np.ndarray) -> np.ndarray:
-            return fft.irfftn(spectrum * fft.rfftn(own.astype(np.float32), shape).conj(), shape)
+        def correlate(spectrum: np.ndarray, values: np.ndarray) -> np.ndarray:
+            return fft.irfftn(spectrum * fft.rfftn(values.astype(np.float32), shape).conj(), shape)
 
-        spectrum = fft.rfftn(self._reference_contrast, shape)
-        energy = correlate(fft.rfftn(self._reference_contrast**2, shape), self._used)
-        scale = np.sqrt(np.maximum(energy, 0.05 * energy.max() + 1e-6))
-        centre, found = self._grid.corners().mean(0), []
+        spectrum = fft.rfftn(other.values, shape)
+        energy = correlate(fft.rfftn(other.values**2, shape), resample(own.inside, own.grid, aligned))
+        scale, found = np.sqrt(np.maximum(energy, 0.05 * energy.max() + 1e-6)), []
         for axes in turns:
-            turn = affine(axes, centre - axes @ centre)
-            own = np.nan_to_num(resample(self._contrast, self._grid.moved(turn), self._grid))
-            score = correlate(spectrum, own) / scale / (np.linalg.norm(own) + 1e-6)
+            turn = _turn_about(own.grid.corners().mean(0), axes)
+            turned = np.nan_to_num(resample(own.values, own.grid.moved(turn), aligned))
+            score = correlate(spectrum, turned / (np.linalg.norm(turned) + 1e-6)) / scale
             for _ in range(min(count, 3)):
                 peak = np.array(np.unravel_index(score.argmax(), shape))
-                place = self._reference_grid.positions(np.where(peak < reach, peak, peak - shape))
-                found.append((score[tuple(peak)], affine(np.eye(3), place - self._grid.to_world[:3, 3]) @ turn))
-                score[np.ix_(*((at + np.arange(-3, 4)) % size for at, size in zip(peak, shape, strict=True)))] = -np.inf
+                place = other.grid.positions(np.where(peak < other.grid.shape, peak, peak - shape))
+                found.append((score[tuple(peak)], affine(np.eye(3), place - aligned.to_world[:3, 3]) @ turn))
+                score[np.ix_(*((at + np.arange(-3, 4)) % end for at, end in zip(peak, shape, strict=True)))] = -np.inf
         return [pose for _, pose in sorted(found, key=lambda start: -start[0])[:count]]
-
-    def _seen(self, pose: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return ndimage.map_coordinates(self._reference_contrast, self._indices(pose, points).T, order=1, mode="nearest")
-
-    def _indices(self, pose: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return transformed((np.linalg.inv(self._reference_grid.to_world) @ pose)[[2, 1, 0]], points)
 
 
 def mean_offset_mm(first: np.ndarray, second: np.ndarray, points: np.ndarray) -> float:
@@ -129,29 +141,9 @@ def mean_offset_mm(first: np.ndarray, second: np.ndarray, points: np.ndarray) ->
     return float(np.linalg.norm(transformed(first - second, points), axis=1).mean())
 
 
+def _turn_about(centre: np.ndarray, axes: np.ndarray, shift: np.ndarray | float = 0.0) -> np.ndarray:
+    return affine(axes, centre - axes @ centre + shift)
+
+
 def _unit(values: np.ndarray) -> np.ndarray:
     return values / (np.linalg.norm(values) + 1e-6)
-
-
-def _coarse(scan: Scan, step_mm: float) -> tuple[np.ndarray, VoxelGrid]:
-    """Density over that of typical tissue, on cubic voxels along the patient's axes, cropped to what is there."""
-    box = tuple(slice(None, None, max(1, int(step_mm / 2.5 / own_mm))) for own_mm in scan.grid.spacing_mm)
-    hu, grid = scan.hu[box], scan.grid.cropped(box)
-    if (content := hu > -800).any():
-        box = bounding_box(content, margin=8)
-        hu, grid = hu[box], grid.cropped(box)
-    hu = ndimage.gaussian_filter(hu, 0.4 * step_mm / grid.spacing_mm, truncate=2)
-    low, high = grid.corners().min(0), grid.corners().max(0)
-    counts = np.maximum((high - low) // step_mm, 1).astype(int)
-    coarse = VoxelGrid(tuple(counts[::-1]), affine(step_mm * np.eye(3), (low + high - step_mm * (counts - 1)) / 2))
-    return to_density(resample(hu, grid, coarse)) / tissue_density(hu), coarse
-
-
-def _contrast(density: np.ndarray, step_mm: float) -> tuple[np.ndarray, np.ndarray]:
-    """Local contrast, and where it is known: under the skin, as a CBCT's edge may be skin or the end of its field."""
-    solid = density > 0.5
-    body = body_mask(solid, np.full(3, step_mm))
-    cut_lung = convex_slices(body) & (density > 0.08) & ~dilated(solid, (0, 1, 1))
-    inside = eroded(body | dilated(cut_lung, (0, 1, 1)), (1, 1, 1)) & np.isfinite(density)
-    log = np.log(np.fmax(density, 0.35))
-    return (np.tanh((log - smoothed(log, inside, 2.0)) / _FAT_CONTRAST) + _BODY_WEIGHT) * inside, inside
