@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from cbct_correction.training.crossval.cross_validation import cross_validate
     from cbct_correction.training.paired_training import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CBCTError",
     "CBCTWarning",

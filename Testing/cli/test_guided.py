@@ -115,7 +115,7 @@ def test_a_batch_finds_the_nearest_ct_of_each_patient_and_reports_a_scan_that_ha
     rows = summary()
     assert (rows["scan"]["status"], rows["scan"]["truncated"].lower()) == ("corrected", "false")
     assert rows["scan"]["planning_ct"].startswith("ct ")
-    assert "No planning CT" in rows["<alone>"]["message"] and "dates are missing" in rows["undated"]["message"]
+    assert "no planning CT" in rows["<alone>"]["message"] and "dates are missing" in rows["undated"]["message"]
     page = Path("out/all.html").read_text()
     assert f'href="{rows["scan"]["output"]}.html"' in page and "&lt;alone&gt;" in page and "ID-7731" not in page
     run("batch --report in out --planning-ct in --extend")
@@ -145,7 +145,7 @@ def test_a_batch_guides_an_image_file_with_the_ct_beside_it():
     assert guided_by(read_volume(result).image, read_volume("in/ct").image)
     Path("pairs/1/ct.nii.gz").rename("pairs/ct.nii.gz")
     assert run("batch pairs out --planning-ct pairs") == 1
-    assert "'1/ct.nii.gz'" in summary()["1/cbct.nii.gz"]["message"]
+    assert "no planning CT" in summary()["1/cbct.nii.gz"]["message"]
 
 
 @pytest.mark.parametrize("name", ["once.nrrd", "once.nii.gz", "once"])

@@ -1,6 +1,6 @@
 import pytest
 
-from cbct_correction.datasets.kinds import Kind, kind_of_series
+from cbct_correction.datasets.kinds import Kind, kind_of
 from cbct_correction.datasets.survey import Survey
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.progress import silent
@@ -19,18 +19,17 @@ from support.shared_data import shared_data
         ("Mobile", {}, Kind.UNDECIDED),
         (None, {}, Kind.UNDECIDED),
         ("Elekta XVI", {"ScanOptions": "HELIX"}, Kind.UNDECIDED),
-        ("OBI Cone-beam CT", {"DerivationDescription": "CBCTCorrection, for research only."}, Kind.OURS),
     ],
 )
 def test_the_scanner_decides_and_doubt_is_not_guessed(model, attributes, kind):
-    assert kind_of_series(dataset(ManufacturerModelName=model, **attributes), BatchOptions()) is kind
+    assert kind_of([], dataset(ManufacturerModelName=model, **attributes), BatchOptions()) is kind
 
 
 def test_scanners_that_the_user_names_come_first():
     header = dataset(Manufacturer="Maker", ManufacturerModelName="Discovery")
-    assert kind_of_series(header, BatchOptions(cbct_scanners="other, maker disc")) is Kind.CBCT
-    assert kind_of_series(header, BatchOptions(cbct_scanners="maker", ct_scanners="maker")) is Kind.UNDECIDED
-    assert kind_of_series(header, BatchOptions(cbct_scanners=" ,")) is Kind.PLANNING_CT
+    assert kind_of([], header, BatchOptions(cbct_scanners="other, maker disc")) is Kind.CBCT
+    assert kind_of([], header, BatchOptions(cbct_scanners="maker", ct_scanners="maker")) is Kind.UNDECIDED
+    assert kind_of([], header, BatchOptions(cbct_scanners=" ,")) is Kind.PLANNING_CT
 
 
 def test_the_real_exports_are_told_apart():
@@ -39,3 +38,9 @@ def test_the_real_exports_are_told_apart():
         "abdomen-ct": Kind.PLANNING_CT
     }
     assert len(scans) == 5
+
+
+def test_a_name_counts_only_where_the_scanner_does_not_tell():
+    assert kind_of(["CBCT 3"], {"ManufacturerModelName": "Unheard of"}) is Kind.CBCT
+    assert kind_of(["CBCT 3"], {"ManufacturerModelName": "SOMATOM"}) is Kind.PLANNING_CT
+    assert kind_of(["CBCT 3"], {"ManufacturerModelName": "XVI"}, corrected=True) is Kind.CORRECTED

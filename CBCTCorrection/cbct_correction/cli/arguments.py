@@ -11,6 +11,9 @@ def add_options(parser: argparse.ArgumentParser, kind: type[Options], name: str 
     """The parsed arguments get an instance of `kind` under `name`."""
     parser.set_defaults(option_sets={**(parser.get_default("option_sets") or {}), name: kind})
     for entry in fields(kind):
+        if entry.metadata["kind"] is bool:
+            parser.add_argument(flag(entry.name), action="store_true", help=entry.metadata["help"])
+            continue
         parser.add_argument(
             flag(entry.name),
             type=entry.metadata["kind"],

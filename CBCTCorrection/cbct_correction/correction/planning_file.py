@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cbct_correction.correction.state import Guide
-from cbct_correction.datasets.kinds import Kind, kind_of_file, kind_of_series
+from cbct_correction.datasets.kinds import Kind, kind_of
 from cbct_correction.datasets.patients import patients_differ
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.reading import Volume, read_volume
 from cbct_correction.io.transforms import find_registration, read_transform
-from cbct_correction.options.correction import BatchOptions
 
 if TYPE_CHECKING:
     from cbct_correction.io.dicom.files import DicomFile
@@ -29,7 +28,7 @@ class PlanningFile:
 
     def read(self, scan: Volume) -> Guide:
         ct = read_volume(self.path, self.series, self.files)
-        kind = kind_of_series(ct.source[0].header, BatchOptions()) if ct.source else kind_of_file(self.path)
+        kind = kind_of([], ct.source[0].header) if ct.source else kind_of([self.path.name])
         if kind is Kind.CBCT and not self.files:  # A search has told its kind already, from the user's scanners.
             sign = "its scanner's model" if ct.source else "its name"
             raise CBCTError(f"The planning CT is a CBCT by {sign}, and would pass on its own shading.")

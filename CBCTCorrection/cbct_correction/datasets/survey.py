@@ -1,58 +1,65 @@
-"""Finds the scans under a folder. It keeps the names of their files, what pairs them with a CT, and no voxel."""
+"""Finds the scans and the radiotherapy objects under a folder. It keeps the names of their files, and no voxel."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import date
 from pathlib import Path
 
 from pydicom import Dataset
 
-from cbct_correction.datasets.kinds import Kind, kind_of_file, kind_of_series, scanner_of
-from cbct_correction.datasets.names import date_in
+from cbct_correction.datasets.found_scan import FoundScan
+from cbct_correction.datasets.kinds import Kind, kind_of, scanner_of
+from cbct_correction.datasets.names import date_in, split_path
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import DRAFT_PREFIX
+from cbct_correction.io.dicom.attributes import is_ours
 from cbct_correction.io.dicom.companions import examine, is_companion, names_of
 from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
 from cbct_correction.io.dicom.series import cut_file_error, is_ct_slice, is_cut_in_header, series_uid
 from cbct_correction.io.formats import image_extension
+from cbct_correction.io.image_files import read_record
 from cbct_correction.io.quiet import quietly
 from cbct_correction.options.correction import BatchOptions
-from cbct_correction.progress import Progress
+from cbct_correction.progress import Progress, silent
 
 _PARTIAL = "Slices are missing or damaged: another folder holds more of the same series."
-_DATES = ("AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "ContentDate", "StudyDate")
-"""The study's comes last: treatment machines file their scans under the planning CT's study."""
+_MOMENTS = ("Acquisition", "Series", "Content", "Study")
+"""The study's date comes last: treatment machines file their scans under the planning CT's study."""
 
 
 @dataclass
-class FoundScan:
-    place: Path
-    """The folder or image file. A zip archive counts as a folder."""
-    kind: Kind
-    series: str = ""
-    scanner: str = ""
-    patient_id: str = field(default="", repr=False)
-    day: date | None = field(default=None, repr=False)
-    frame: str = ""
-    born: str = field(default="", repr=False)
+class _SeriesPart:
+    """The slices of one series that lie in one folder."""
+
+    scan: FoundScan
     files: list[DicomFile] = field(default_factory=list)
-    """Its slices, its structure sets and registrations, and any damaged file that may be one of those."""
-    names: set[int] = field(default_factory=set)
-    """Hashes of the UIDs that it goes by, which take less room than the UIDs."""
+    uid_hashes: set[int] = field(default_factory=set)
+    """Of the UIDs by which other objects can point at it. They take less room than the UIDs."""
 
 
 class Survey:
-    def __init__(self, inputs: Path, options: BatchOptions, progress: Progress) -> None:
+    """Searches a folder at any depth, with its links and zip archives. An archive or a DICOMDIR may stand for it.
+
+    Whatever lies in the folder `without`, such as a command's own results, is passed over.
+    """
+
+    def __init__(
+        self, inputs: Path, scanners: BatchOptions, progress: Progress = silent, without: Path | None = None
+    ) -> None:
+        self.root = inputs.parent if inputs.name.upper() == "DICOMDIR" and inputs.is_file() else inputs
+        if not (self.root.is_dir() or (self.root.is_file() and self.root.suffix.lower() == ".zip")):
+            raise CBCTError(f"'{inputs}' is not a folder or a zip archive.")
         self.scans: list[FoundScan] = []
+        self.objects: dict[str, list[DicomFile]] = defaultdict(list)
+        """The DICOM files that are no CT images, by Modality."""
         self.problems: dict[Path, str] = {}
         """What could not be read and belongs to no scan, by folder."""
-        self._options = options
-        self._series: dict[str, dict[Path, FoundScan]] = defaultdict(dict)
+        self._scanners = scanners
+        self._series: dict[str, dict[Path, _SeriesPart]] = defaultdict(dict)
         self._companions: dict[int, list[DicomFile]] = defaultdict(list)
         self._damaged: dict[Path, list[tuple[DicomFile, str]]] = defaultdict(list)
-        paths = list(self._walk(inputs))
+        paths = list(self._walk(without)) if self.root.is_dir() else [self.root]
         for count, path in enumerate(paths):
             progress(count / len(paths), "Looking for scans")
             try:
@@ -63,10 +70,10 @@ class Survey:
                 self._unreadable(path if path.suffix.lower() == ".zip" else path.parent, error)
         self._assemble()
 
-    def _walk(self, inputs: Path) -> Iterator[Path]:
-        visited = set()
+    def _walk(self, without: Path | None) -> Iterator[Path]:
+        visited = {without.resolve()} if without else set()
         for folder, folders, names in os.walk(
-            inputs, onerror=lambda error: self._unreadable(Path(error.filename), error), followlinks=True
+            self.root, onerror=lambda error: self._unreadable(Path(error.filename), error), followlinks=True
         ):
             if (real := Path(folder).resolve()) in visited:  # Links can form a loop.
                 folders.clear()
@@ -80,7 +87,9 @@ class Survey:
 
     def _add(self, path: Path) -> None:
         if image_extension(path):
-            self.scans.append(FoundScan(path, kind_of_file(path)))
+            names = split_path(relative := path.relative_to(self.root))[1]
+            kind = kind_of(names, corrected=bool(read_record(path)))
+            self.scans.append(FoundScan(path, relative, kind, day=date_in(names)))
             return
         with DicomStore(path) as store:
             for file in store.loose_files() + store.zipped_files():
@@ -96,49 +105,66 @@ class Survey:
     def _add_dicom(self, file: DicomFile, place: Path, header: Dataset) -> bool:
         """False if the file is too damaged to tell which scan it belongs to."""
         if is_ct_slice(header):
-            uid = series_uid(header)
-            if place not in self._series[uid]:
-                self._series[uid][place] = _first_of_series(place, kind_of_series(header, self._options), header)
-            scan = self._series[uid][place]
-            scan.files.append(file)
-            scan.names.update(map(hash, names_of(header)))
-        elif is_companion(header):
+            parts = self._series[series_uid(header)]
+            if place not in parts:
+                parts[place] = _SeriesPart(self._described(place, header))
+            parts[place].files.append(file)
+            parts[place].uid_hashes.update(map(hash, names_of(header)))
+            return not is_cut_in_header(header)
+        if header.get("Modality", "CT") != "CT":
+            self.objects[str(header.Modality)].append(file)
+        if is_companion(header):
             targets, cut = examine(header)
             for target in targets:
                 self._companions[hash(target)].append(file)
             return bool(targets) or not cut
         return not is_cut_in_header(header)
 
+    def _described(self, place: Path, header: Dataset) -> FoundScan:
+        def text(keyword: str) -> str:
+            return str(header.get(keyword) or "").strip()
+
+        names = split_path(relative := place.relative_to(self.root))[1]
+        moments = [text("AcquisitionDateTime"), *(text(f"{of}Date")[:8] + text(f"{of}Time") for of in _MOMENTS)]
+        moment = next((moment for moment in moments if date_in([moment[:8]])), "")
+        return FoundScan(
+            place,
+            relative,
+            kind_of(names, header, self._scanners, is_ours(header)),
+            series_uid(header),
+            scanner_of(header),
+            scanner_known=kind_of((), header, self._scanners) is not Kind.UNDECIDED,
+            patient_id=text("PatientID"),
+            born=text("PatientBirthDate"),
+            day=date_in([moment[:8], *names]),
+            time=moment[8:],
+            frame=text("FrameOfReferenceUID"),
+        )
+
     def _assemble(self) -> None:
         claimed = set()
         for by_place in self._series.values():
-            for part in by_place.values():
-                part.files += [file for file, _ in self._damaged.get(part.place, ())]
-                if part.kind is Kind.CBCT:
-                    claimed.add(part.place)
-            for scan in self._whole_scans(list(by_place.values())):
-                scan.files += sorted({file for name in scan.names for file in self._companions.get(name, ())}, key=str)
-                scan.names = set()
-                self.scans.append(scan)
+            for place, part in by_place.items():
+                part.files += [file for file, _ in self._damaged.get(place, ())]
+                if part.scan.kind is Kind.CBCT:
+                    claimed.add(place)
+            for whole in self._whole_series(by_place):
+                companions = {file for uid in whole.uid_hashes for file in self._companions.get(uid, ())}
+                self.scans.append(replace(whole.scan, files=(*whole.files, *sorted(companions, key=str))))
+        self._series.clear()
         self.problems |= {place: found[0][1] for place, found in self._damaged.items() if place not in claimed}
         self.scans.sort(key=lambda scan: (scan.place, scan.series))
 
-    def _whole_scans(self, parts: list[FoundScan]) -> list[FoundScan]:
+    def _whole_series(self, parts: dict[Path, _SeriesPart]) -> list[_SeriesPart]:
         """Each folder that holds all of a series. If none does, the series is spread over them."""
-        names = set().union(*(part.names for part in parts))
-        if whole := [part for part in parts if part.names == names]:
-            self.problems |= {part.place: _PARTIAL for part in parts if part.names != names and part.kind is Kind.CBCT}
-            return whole
-        place = Path(os.path.commonpath([part.place for part in parts]))
-        return [replace(parts[0], place=place, files=[file for part in parts for file in part.files], names=names)]
-
-
-def _first_of_series(place: Path, kind: Kind, header: Dataset) -> FoundScan:
-    patient_id, frame, born, *days = (
-        str(header.get(key) or "").strip() for key in ("PatientID", "FrameOfReferenceUID", "PatientBirthDate", *_DATES)
-    )
-    day = date_in([text[:8] for text in days])
-    return FoundScan(place, kind, series_uid(header), scanner_of(header), patient_id, day, frame, born)
+        uid_hashes = set().union(*(part.uid_hashes for part in parts.values()))
+        first = next(iter(parts.values())).scan
+        if whole := {place: part for place, part in parts.items() if part.uid_hashes == uid_hashes}:
+            self.problems |= {place: _PARTIAL for place in parts.keys() - whole if first.kind is Kind.CBCT}
+            return list(whole.values())
+        place = Path(os.path.commonpath(list(parts)))
+        files = [file for part in parts.values() for file in part.files]
+        return [_SeriesPart(replace(first, place=place, relative=place.relative_to(self.root)), files, uid_hashes)]
 
 
 def _place_of(file: DicomFile) -> Path:

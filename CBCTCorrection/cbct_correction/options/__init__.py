@@ -46,7 +46,9 @@ class Options:
             value, choices, limits = getattr(self, entry.name), entry.metadata["choices"], entry.metadata["limits"]
             if value is None and entry.default is None:
                 continue
-            if choices and value not in choices:
+            if entry.metadata["kind"] is bool and not isinstance(value, bool):
+                problems.append(f"{entry.name} must be True or False, not {value!r}.")
+            elif choices and value not in choices:
                 problems.append(f"{entry.name} must be one of {', '.join(choices)}, not {value!r}.")
             elif limits and (isinstance(value, bool) or not isinstance(value, Real)):
                 problems.append(f"{entry.name} must be a number, not {value!r}.")
@@ -64,4 +66,5 @@ class Options:
         return {entry.name: value for entry in fields(self) if (value := getattr(self, entry.name)) is not None}
 
     def as_arguments(self) -> list[str]:
-        return [f"{flag(name)}={value}" for name, value in self.given().items()]
+        given = [(flag(name), value) for name, value in self.given().items() if value is not False]
+        return [name if value is True else f"{name}={value}" for name, value in given]

@@ -11,7 +11,7 @@ from cbct_correction.datasets.cases import Case
 from cbct_correction.evaluation.metrics.agreement import agreement
 from cbct_correction.options.simulation import SimulateOptions
 from cbct_correction.simulation.rtk.simulating import Simulator
-from cbct_correction.simulation.rtk.sources import find_sources
+from cbct_correction.simulation.rtk.sources import find_cts
 from support.scans import voxels
 from support.shared_data import shared_data
 
@@ -22,10 +22,7 @@ CLINIC = "rossi-c-arm"
 class Simulated:
     folder: Path
     scanner: str
-
-    @property
-    def subject(self):
-        return self.folder.name.partition(f"_{self.scanner}")[0]
+    subject: str
 
     def digest(self):
         return Case(self.folder).digest()
@@ -60,14 +57,14 @@ class ScanSet:
     scans: int = 1
 
     def made_in(self, work):
-        sources = {source.name: source for source in find_sources(shared_data("ct"), self.split)[0]}
+        sources = {ct.place.stem: ct for ct in find_cts(shared_data("ct"), self.split)[0]}
         cases = []
         for scanner, names in self.cts.items():
             simulator = Simulator(work / self.folder, scanner, SimulateOptions(scans=self.scans))
             done = simulator.run([sources[name] for name in names])
             if done.failed:
                 raise SystemExit(str(done.failed))
-            cases += [Simulated(folder, scanner) for folder in sorted(done.made + done.found)]
+            cases += [Simulated(folder, scanner, ct.stem) for folder, ct in done.cts.items()]
         return cases
 
     def __str__(self):

@@ -3,6 +3,7 @@ import gc
 import os
 import shutil
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import SimpleITK as sitk
 
 from cbct_correction import correct, read_volume
 from cbct_correction.cli.main import main
-from cbct_correction.correction.batch import run
+from cbct_correction.correction.batch import run, scan_task
 from cbct_correction.models import model
 from support.dicom import PATIENT, cbct_slices, save
 from support.disk import room_for
@@ -98,7 +99,7 @@ def test_bad_scans_are_listed_and_the_rest_is_done(capfd):
     ]
 
 
-def test_only_the_same_input_model_and_options_count_as_finished():
+def test_only_the_same_input_model_and_options_count_as_finished(monkeypatch):
     slices = fraction()
     files = save(slices, Path("in/a"))
     assert statuses() == (0, ["corrected"])
@@ -118,8 +119,48 @@ def test_only_the_same_input_model_and_options_count_as_finished():
     _, (row,) = batch()
     assert (row["status"], "kept beside" in row["message"]) == ("corrected", True)
     assert all(path.read_bytes() == content for path, content in kept.items())
-    Path("out", row["output"], "CT.0003.dcm").unlink()
+    monkeypatch.setattr(scan_task, "__version__", "9.0")
+    assert statuses() == (0, ["corrected"])
+
+
+def test_a_resumed_batch_clears_what_a_kill_left_and_writes_again_a_result_that_lost_a_slice():
+    save(fraction(), Path("in/a"))
+    _, (row,) = batch()
+    (lost := Path("out", row["output"], "CT.0003.dcm")).unlink()
+    (draft := Path("out/a/.partial-x/corrected")).mkdir(parents=True)
+    assert statuses() == (0, ["corrected"])
+    assert lost.is_file() and not draft.parent.exists()
+    lost.rename(lost.with_name("mine.dcm"))
     assert statuses() == (1, ["failed"])
+
+
+@pytest.mark.parametrize("name", ["cbct_2024-03-01.nii.gz", "p1/week 2/kV-CBCT (3).nrrd"])
+def test_an_image_file_is_found_by_any_usual_name_and_stays_marked_as_cut(name):
+    save(fraction(cut=True), Path("dicom"))
+    Path("in", name).parent.mkdir(parents=True)
+    sitk.WriteImage(read_volume("dicom").image, Path("in", name))
+    for status in ("corrected", "finished earlier"):
+        _, (row,) = batch()
+        assert (row["status"], row["truncated"]) == (status, "True")
+
+
+def test_an_archive_may_be_the_inputs():
+    save(fraction(), Path("course/day 1"))
+    assert main(["batch", shutil.make_archive("course", "zip", "course"), "out"]) == 0
+    assert len(list(Path("out/day 1").glob("*/CT.*.dcm"))) == 5
+
+
+def test_two_batches_into_one_folder_take_turns():
+    for name in "ab":
+        save(fraction(), Path("in", name))
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(main, [["batch", "in", "out"]] * 2)) == [0, 0]
+    assert Path("out/batch-summary.csv").read_text("utf-8").count("finished earlier") == 2
+
+
+def test_an_unknown_scanner_in_a_folder_named_ct_is_not_passed_over():
+    save(fraction(ManufacturerModelName="Unheard of"), Path("in/p/CT"))
+    assert statuses() == (1, ["undecided"])
 
 
 def test_results_inside_the_inputs_are_never_corrected_again_whatever_they_are_called():
@@ -174,7 +215,7 @@ def test_names_stay_text_and_inside_the_output_folder(tmp_path):
 def test_after_a_stop_or_a_bug_the_summary_is_true_and_the_batch_resumes(error, expected, monkeypatch):
     for name in "abc":
         save(fraction(), Path("in", name))
-    correct_scan = run.correct_scan
+    correct_scan = scan_task.correct_scan
 
     def failing_on_b(task, *arguments):
         if task.input.name == "b":
@@ -182,7 +223,8 @@ def test_after_a_stop_or_a_bug_the_summary_is_true_and_the_batch_resumes(error, 
         return correct_scan(task, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(run, "correct_scan", failing_on_b)
+        patch.setattr(scan_task, "correct_scan", failing_on_b)
+        patch.setattr(run, "_MOST_AT_ONCE", 1)
         assert statuses() == expected
     assert PATIENT[:6] not in Path("out/batch-summary.csv").read_text(encoding="utf-8")
     code, (first, second, _) = statuses()

@@ -1,5 +1,6 @@
 import csv
 import gzip
+import hashlib
 import json
 import shutil
 
@@ -233,3 +234,22 @@ def test_an_existing_private_folder_is_closed_to_others(tmp_path):
     private.chmod(0o755)
     table = prepare(tmp_path / "studies", tmp_path / "pairs", private=private).table
     assert [path.stat().st_mode & 0o077 for path in (private, table, private / "secret")] == [0, 0, 0]
+
+
+def test_series_get_salted_codes_and_are_known_again_by_a_released_record_or_without_the_secret(tmp_path):
+    def add(hu, day, model="XVI"):
+        slices = cbct_slices(hu, (3, 3, 3), ManufacturerModelName=model)
+        save(slices, studies / day)
+        return hashlib.sha256(slices[0].SeriesInstanceUID.encode()).hexdigest()[:12]
+
+    studies, pairs = tmp_path / "studies", tmp_path / "pairs"
+    plain = {"ct": add(body(), "plan", "SOMATOM"), "cbct": add(cbct(), "day 2")}
+    (case,) = prepare(studies, pairs).made
+    assert not any(code in case.name + str(record(case)) for code in plain.values())
+    shutil.rmtree(pairs.with_suffix(".private"))
+    add(cbct(1), "day 1")
+    done = prepare(studies, pairs)
+    assert done.found == [case] and Case(done.made[0]).patient() == Case(case).patient()
+    (case / "preparation.json").write_text(json.dumps(record(case) | plain | {"voxels": ""}))
+    done = prepare(studies, pairs)
+    assert (len(done.found), done.made, done.notes) == (2, [], [])

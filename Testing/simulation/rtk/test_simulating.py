@@ -1,14 +1,17 @@
+import re
+
 import pytest
 import SimpleITK as sitk
 
 from cbct_correction.cli.main import main
-from cbct_correction.datasets.cases import find_cases
+from cbct_correction.datasets import case_writing
+from cbct_correction.datasets.cases import Case, find_cases
 from cbct_correction.errors import CBCTError, DiskFull
 from cbct_correction.io.record import MARK_KEY, Record
 from cbct_correction.options.simulation import SimulateOptions
 from cbct_correction.simulation.rtk import projection, simulating
 from cbct_correction.simulation.rtk.simulating import simulate
-from cbct_correction.simulation.rtk.sources import find_sources
+from cbct_correction.simulation.rtk.sources import find_cts
 from cbct_correction.training.data.pair import read_pair
 from support.cone_beam import SMALL_SCANNER, cylinder
 from support.dicom import ct_slices, save
@@ -30,35 +33,35 @@ def pairs(tmp_path):
     return tmp_path / "pairs"
 
 
-def patients(pairs):
-    return {case.folder.name: case.patient() for case in find_cases(pairs)}
+def keys_by_ct(done):
+    return {ct.name.partition(".")[0]: Case(case).patient() for case, ct in done.cts.items()}
 
 
 def test_a_bad_ct_is_reported_and_the_others_become_pairs_that_train_reads(cts, pairs, scanner_file, capsys):
     (cts / "a_bad.nrrd").write_bytes((cts / "a.nrrd").read_bytes()[:2000])
     assert main(["simulate", str(cts), str(pairs), "--scanner", str(scanner_file), "--scans", "2"]) == 1
-    output = capsys.readouterr()
+    output, cases = capsys.readouterr(), find_cases(pairs)
     assert "4 made" in output.out
-    assert "'a_bad' was skipped: Cannot read" in output.err
-    keys = patients(pairs)
-    assert keys["a_small_1"] == keys["a_small_2"] != keys["b_small_1"] == keys["b_small_2"]
-    assert len({case.digest() for case in find_cases(pairs)}) == 4
-    assert all(read_pair(case, keep_mismatch=False).scored.sum() > 2000 for case in find_cases(pairs))
-    assert [case.width()[0] for case in find_cases(pairs)] == pytest.approx([150, 150, 170, 170], abs=6)
+    assert "'a_bad.nrrd' was skipped: Cannot read" in output.err
+    assert cases[0].patient() == cases[1].patient() != cases[2].patient() == cases[3].patient()
+    assert len({case.digest() for case in cases}) == 4
+    assert all(read_pair(case, keep_mismatch=False).scored.sum() > 2000 for case in cases)
+    assert sorted(case.width()[0] for case in cases) == pytest.approx([150, 150, 170, 170], abs=6)
 
 
 def test_a_stopped_run_leaves_whole_cases_and_resumes_to_the_same_scans(cts, pairs, scanner_file, monkeypatch):
-    def stop_in_b(image, path, write=simulating.write_volume):
-        if path.parent.name.startswith("b") and path.stem == "mask":
+    def stop_in_the_second(image, path, write=case_writing.write_volume):
+        if path.stem == "mask" and any(pairs.glob("*_1")):
             raise KeyboardInterrupt
         write(image, path)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(simulating, "write_volume", stop_in_b)
+        patch.setattr(case_writing, "write_volume", stop_in_the_second)
         simulate(cts, pairs, scanner_file)
-    assert [path.name for path in pairs.iterdir()] == ["a_small_1"]
+    (first,) = pairs.iterdir()
+    named = first.rename(pairs / "a_small_1")  # as release 0.2.0 named it
     resumed = simulate(cts, pairs, scanner_file)
-    assert (resumed.found, resumed.made) == ([pairs / "a_small_1"], [pairs / "b_small_1"])
+    assert (resumed.found, len(resumed.made)) == ([named], 1)
     digests = {}
     for name, seed in (("pairs", 0), ("again", 0), ("other", 1)):
         simulate(cts, pairs.with_name(name), scanner_file, SimulateOptions(seed=seed))
@@ -68,43 +71,45 @@ def test_a_stopped_run_leaves_whole_cases_and_resumes_to_the_same_scans(cts, pai
 
 
 def test_cases_of_other_settings_or_other_origin_are_neither_taken_for_done_nor_replaced(cts, pairs, scanner_file):
-    simulate(cts, pairs, scanner_file)
+    _, second = simulate(cts, pairs, scanner_file).made
     before = [case.digest() for case in find_cases(pairs)]
-    (pairs / "b_small_1" / simulating.SIMULATION_RECORD).unlink()
+    (second / simulating.SIMULATION_RECORD).unlink()
     scanner_file.write_text(SMALL_SCANNER.replace("scatter = 0.1", "scatter = 0.2"))
     failed = simulate(cts, pairs, scanner_file).failed
-    assert "another scanner" in failed["a"]
-    assert "already holds files" in failed["b"]
+    assert "another scanner" in failed["a.nrrd"]
+    assert "already holds files" in failed["b.nii.gz"]
     assert [case.digest() for case in find_cases(pairs)] == before
 
 
-def test_dicom_series_of_one_patient_share_a_key_that_survives_new_ones(tmp_path, scanner_file):
+def test_a_patient_keeps_one_key_and_the_pairs_hold_neither_their_id_nor_their_folders_name(tmp_path, scanner_file):
     cts, pairs = tmp_path / "dicom", tmp_path / "dicom" / "pairs"
-    for count, (name, patient) in enumerate((("m", "Secret7"), ("n", "Other"), ("a", "Secret7"))):
+    for count, (name, patient) in enumerate((("Smith", "Secret7"), ("Young", "Other"), ("Also Smith", "Secret7"))):
         hu = sitk.GetArrayFromImage(cylinder(150 + 10 * count))
         save(ct_slices(hu, (5, 3, 3), PatientID=patient), cts / name)
-        assert len(simulate(cts, pairs, scanner_file).made) == 1
-    keys = patients(pairs)
-    assert keys["a_small_1"] == keys["m_small_1"] != keys["n_small_1"]
-    assert not any(b"secret7" in path.read_bytes().lower() for path in pairs.glob("*/*"))
+        done = simulate(cts, pairs, scanner_file)
+        assert len(done.made) == 1
+    keys = keys_by_ct(done)
+    assert keys["Also Smith"] == keys["Smith"] != keys["Young"]
+    for path in pairs.glob("*/*"):
+        assert not re.search(b"(?i)secret7|smith", path.parent.name.encode() + path.read_bytes())
 
 
 def test_a_manifest_chooses_the_split_and_names_the_subjects(cts):
     with pytest.raises(CBCTError, match=r"needs a manifest\.csv"):
-        find_sources(cts, "test")
+        find_cts(cts, "test")
     lines = ["File,Subject,Site,Split", "a.nrrd,P1,head,train", "b.nii.gz,p1,pelvis,train", "c.mha,,head,test"]
     (cts / "manifest.csv").write_text("\n".join(lines))
-    assert [(source.name, source.patient) for source in find_sources(cts, None)[0]] == [("a", "p1"), ("b", "p1")]
-    assert [source.name for source in find_sources(cts, "test")[0]] == ["c"]
+    first, second = find_cts(cts, None)[0]
+    assert (first.place.name, second.place.name, first.patient) == ("a.nrrd", "b.nii.gz", second.patient)
+    assert [ct.place.name for ct in find_cts(cts, "test")[0]] == ["c.mha"]
 
 
-def test_masks_and_cbcts_are_passed_over_and_clashing_names_are_told_apart(cts):
+def test_masks_and_cbcts_are_passed_over_and_a_subfolder_is_one_patient(cts):
     (cts / "p").mkdir()
-    for name in ("A.mha", "p/ct.mha", "p/ct2.mha", "p/cbct.mha", "p/mask.mha"):
+    for name in ("Segal_ct.mha", "p/ct.mha", "p/ct2.mha", "p/cbct.mha", "p/mask.mha"):
         sitk.WriteImage(cylinder(slices=2), cts / name)
-    sources = find_sources(cts, None)[0]
-    assert len({source.name.lower() for source in sources}) == len(sources) == 5
-    assert len({source.patient for source in sources}) == 4
+    found = find_cts(cts, None)[0]
+    assert (len(found), len({ct.patient for ct in found})) == (5, 4)
 
 
 def test_without_rtk_the_error_says_what_to_install(cts, pairs, monkeypatch, capsys):
@@ -129,11 +134,11 @@ def test_cbcts_and_corrected_scans_among_the_cts_are_not_taken_for_the_truth(cts
     corrected = cylinder(150)
     corrected.SetMetaData(MARK_KEY, Record().mark())
     sitk.WriteImage(corrected, cts / "result.nii.gz")
-    assert [source.name for source in find_sources(cts, None)[0]] == ["a", "b"]
+    assert [ct.place.name for ct in find_cts(cts, None)[0]] == ["a.nrrd", "b.nii.gz"]
 
 
 def test_a_full_disk_ends_the_run_and_the_next_resumes(cts, pairs, scanner_file):
-    with room_for(2000), pytest.raises(DiskFull, match="a_small_1"):
+    with room_for(2000), pytest.raises(DiskFull, match="_small_1"):
         simulate(cts, pairs, scanner_file)
     assert not pairs.exists()
     assert len(simulate(cts, pairs, scanner_file).made) == 2

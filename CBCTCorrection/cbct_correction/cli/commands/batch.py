@@ -61,7 +61,14 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     if not planning:
         keep_freed_memory()
     rows = run_batch(
-        arguments.inputs, arguments.outdir, setup, arguments.scanners, reports, reporter.progress, planning
+        arguments.inputs,
+        arguments.outdir,
+        setup,
+        arguments.scanners,
+        reports,
+        reporter.progress,
+        planning,
+        arguments.overwrite,
     )
     if page:
         write_overview(rows, arguments.outdir, page)

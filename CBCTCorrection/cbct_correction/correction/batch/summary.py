@@ -1,10 +1,14 @@
 """The table of what a batch did."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from enum import StrEnum
 from pathlib import Path
 
+from cbct_correction.datasets.found_scan import FoundScan
+from cbct_correction.datasets.kinds import Kind
+from cbct_correction.io.checksums import short_hash
+from cbct_correction.io.outputs import check_document, starts_with
 from cbct_correction.io.tables import write_csv
 
 SUMMARY_NAME = "batch-summary.csv"
@@ -21,7 +25,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class SummaryRow:
-    """Of the headers, only the scanner's maker and model."""
+    """What became of one scan. Of its headers it holds only the scanner's maker and model."""
 
     input: str
     series: str = ""
@@ -35,5 +39,20 @@ class SummaryRow:
     planning_ct: str = ""
 
 
-def write_summary(rows: Iterable[SummaryRow], path: Path) -> None:
-    write_csv([[entry.name for entry in fields(SummaryRow)], *map(astuple, rows)], path)
+def first_row(scan: FoundScan, guided: bool = False) -> SummaryRow:
+    """The row of a scan before any work. Only a `guided` batch has a use for a series in a folder that is named ct."""
+    row = SummaryRow(scan.relative.as_posix(), short_hash(scan.series) if scan.files else "", scan.scanner)
+    # Exports also sort a CBCT into a folder named CT, after its modality, and it must not be passed over in silence.
+    doubtful = scan.kind is Kind.PLANNING_CT and scan.files and not (scan.scanner_known or guided)
+    if scan.kind is Kind.UNDECIDED or doubtful:
+        return replace(row, status=Status.UNDECIDED, message=scan.why_undecided)
+    return row if scan.kind is Kind.CBCT else replace(row, status=Status.IGNORED, message=scan.kind.value)
+
+
+def check_summary(outdir: Path, overwrite: bool) -> None:
+    path = outdir / SUMMARY_NAME
+    check_document(path, ".csv", [], overwrite or starts_with(path, rb"input[,;]series[,;]scanner"))
+
+
+def write_summary(rows: Iterable[SummaryRow], outdir: Path) -> None:
+    write_csv([[entry.name for entry in fields(SummaryRow)], *map(astuple, rows)], outdir / SUMMARY_NAME)

@@ -1,6 +1,6 @@
 """The picture by which a person judges a pair's registration."""
 
-from pathlib import Path
+from io import BytesIO
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from cbct_correction.datasets.prepare.volumes import PairVolumes
 from cbct_correction.image.masks import relative_density, tissue_density
 from cbct_correction.image.units import to_density
-from cbct_correction.io.atomic import replacing
 
 _WINDOW = (0.5, 1.5)
 """In densities over that of soft tissue, so that a dark CBCT is as bright as its CT."""
@@ -16,7 +15,7 @@ _SQUARE_MM = 35.0
 _PANEL_INCHES = 4.2
 
 
-def save_overlay(pair: PairVolumes, path: Path) -> None:
+def overlay_png(pair: PairVolumes) -> bytes:
     """An axial, a coronal and a sagittal cut through the body's middle, in colours and as a chequerboard."""
     spacing_mm, extent_mm = pair.grid.spacing_mm, pair.grid.spacing_mm * pair.mask.shape
     shares = np.minimum([extent_mm[1] / extent_mm[2], extent_mm[0] / extent_mm[2], extent_mm[0] / extent_mm[1]], 1)
@@ -41,8 +40,8 @@ def save_overlay(pair: PairVolumes, path: Path) -> None:
             squares.contour(mask, [0.5], colors="gold", linewidths=0.8)
     for panel, title in zip(rows[0], ("CBCT magenta, CT green", "Chequerboard and mask"), strict=True):
         panel.set_title(title, color="white", fontsize=16)
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=110, bbox_inches="tight")
+    figure.savefig(png := BytesIO(), format="png", dpi=110, bbox_inches="tight")
+    return png.getvalue()
 
 
 def _grey(density: np.ndarray) -> np.ndarray:
