@@ -7,10 +7,9 @@ from scipy import ndimage
 from cbct_correction import CorrectionOptions
 from cbct_correction.correction.pipeline import run_correction
 from cbct_correction.image.units import to_density
-from cbct_correction.simulation.physics.field import Field
-from cbct_correction.simulation.physics.grid import Grid, centred_axis
+from cbct_correction.simulation.fast.whole_scan import as_image, in_field, simulate_scan
+from cbct_correction.simulation.physics.grid import Grid
 from cbct_correction.simulation.physics.phantoms import torso
-from cbct_correction.simulation.physics.scan import as_image, simulate_scan
 from support.scans import voxels
 
 SIZES = [(256, 64), (512, 93), (1024, 233)]
@@ -18,12 +17,12 @@ SIZES = [(256, 64), (512, 93), (1024, 233)]
 
 
 def _grid(size, slices):
-    return Grid.centred(centred_axis(slices, 186 / slices), size, 460 / size)
+    return Grid.centred(slices, 186 / slices, size, 460 / size)
 
 
 def scan(size, slices):
     grid = _grid(size, slices)
-    return as_image(simulate_scan(torso(grid), grid, Field(460, 200, half_fan=True), np.random.default_rng(0)), grid)
+    return as_image(simulate_scan(torso(grid), grid, 460, seed=1), grid)
 
 
 def truth(size, slices):
@@ -49,11 +48,11 @@ def simulated_pair(ct, rng, error_range_hu=(100, 300)):
     corner = np.round(ndimage.center_of_mass(density.mean(0) > 0.5)).astype(int) - size // 2 + size
     density = np.pad(density, ((0, 0), (size, size), (size, size)))
     density = torch.from_numpy(density[:, corner[0] : corner[0] + size, corner[1] : corner[1] + size].copy())
-    grid, whole_body = Grid.centred(centred_axis(count, slice_mm), size, pixel_mm), body_of(density.numpy() * 1e3 - 1e3)
+    grid, whole_body = Grid.centred(count, slice_mm, size, pixel_mm), body_of(density.numpy() * 1e3 - 1e3)
     while True:
-        field = Field.random(rng, rng.choice([250, 270, 410, 460]))
-        in_view = field.mask(grid).round()
-        body = whole_body & (in_view.numpy() > 0)
-        cbct, truth = as_image(simulate_scan(density, grid, field, rng), grid), as_image(density * in_view, grid)
+        diameter_mm, seed = float(rng.choice([250, 270, 410, 460])), int(rng.integers(2**31))
+        in_view = in_field(grid, diameter_mm)
+        body = whole_body & in_view.numpy()
+        cbct, truth = as_image(simulate_scan(density, grid, diameter_mm, seed), grid), as_image(density * in_view, grid)
         if error_range_hu[0] <= np.abs(voxels(cbct) - voxels(truth))[body].mean() <= error_range_hu[1]:
             return cbct, truth, body

@@ -10,10 +10,10 @@ from scipy import ndimage
 from benchmarks.cases import body_of
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.units import to_density
-from cbct_correction.simulation.physics.additions import add_gas
-from cbct_correction.simulation.physics.field import Field
-from cbct_correction.simulation.physics.grid import Grid, centred_axis
-from cbct_correction.simulation.physics.scan import as_image, simulate_scan
+from cbct_correction.simulation.fast.draws import Draws
+from cbct_correction.simulation.fast.patients import with_gas
+from cbct_correction.simulation.fast.whole_scan import as_image, in_field, simulate_scan
+from cbct_correction.simulation.physics.grid import Grid
 from support.bodies import rigid
 from support.scans import voxels
 
@@ -39,7 +39,8 @@ class Day:
 def treatment_day(ct, rng, diameter_mm, weight_loss_mm=10.0, error_range_hu=(100, 300)):
     whole, grid, start = _centred(ct, rng)
     spacing = np.array(ct.GetSpacing()[::-1])
-    shifts = [grid.smooth_noise(rng, 80, 80).numpy() * DEFORMATION_MM / step for step in spacing]
+    draws = Draws(1, grid, int(rng.integers(2**31)))
+    shifts = [draws.smooth(80, 80)[0].numpy() * DEFORMATION_MM / step for step in spacing]
     places = np.indices(grid.shape, np.float32) + shifts
     places[0] += start
     density = ndimage.map_coordinates(whole, places, order=1, mode="nearest")
@@ -54,7 +55,7 @@ def treatment_day(ct, rng, diameter_mm, weight_loss_mm=10.0, error_range_hu=(100
     small = np.bincount(pockets.ravel()) * spacing.prod() < 1000 * _LARGEST_POCKET_ML
     old_gas = small[pockets] & (density < 0.3)
     density[ndimage.maximum_filter(small[pockets], (1, 3, 3)) & body & (density < 1)] = 1.02
-    gassy = add_gas(torch.from_numpy(density), grid, rng).numpy()
+    gassy = with_gas(torch.from_numpy(density)[None], draws, share=1)[0][0].numpy()
     new_gas, old_gas = (gassy < 0.3) & (density > 0.8), old_gas & (gassy > 0.8)
     soft = ndimage.uniform_filter(
         (abs(gassy - 1) < 0.15).astype(np.float32), np.round(2.5 * LESION_MM / spacing).astype(int)
@@ -64,9 +65,9 @@ def treatment_day(ct, rng, diameter_mm, weight_loss_mm=10.0, error_range_hu=(100
     lesion = grid.ellipsoid(centre, (LESION_MM,) * 3)
     today = torch.from_numpy(gassy) * (1 + LESION_CONTRAST * lesion)
 
+    in_view = in_field(grid, diameter_mm).numpy()
     for _ in range(20):
-        field = Field.random(rng, diameter_mm)
-        in_view, scan = field.mask(grid).round().numpy() > 0, simulate_scan(today, grid, field, rng)
+        scan = simulate_scan(today, grid, diameter_mm, int(rng.integers(2**31)))
         if error_range_hu[0] <= 1000 * (scan - today).abs().numpy()[body & in_view].mean() <= error_range_hu[1]:
             break
     planned = as_image(torch.from_numpy(whole), grid)
@@ -89,4 +90,4 @@ def _centred(ct, rng):
     (_, rows, columns) = density.shape
     margins = ((0, 0), (max(size - top, 0), max(top - rows, 0)), (max(size - left, 0), max(left - columns, 0)))
     density = np.pad(density[:, max(top - size, 0) : top, max(left - size, 0) : left], margins)
-    return density, Grid.centred(centred_axis(count, slice_mm), size, pixel_mm), start
+    return density, Grid.centred(count, slice_mm, size, pixel_mm), start

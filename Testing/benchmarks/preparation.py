@@ -21,15 +21,14 @@ from cbct_correction.image.grid import VoxelGrid, transformed
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import to_density
 from cbct_correction.registration.rigid import register_rigid
-from cbct_correction.simulation.physics.field import Field
-from cbct_correction.simulation.physics.grid import Grid, centred_axis
-from cbct_correction.simulation.physics.scan import as_image, simulate_scan
+from cbct_correction.simulation.fast.whole_scan import as_image, simulate_scan
+from cbct_correction.simulation.physics.grid import Grid
 from cbct_correction.training.data.pair import read_pair
 from support.bodies import rigid
 from support.shared_data import shared_data
 
 SHIFT_MM, TURN_DEGREES = 30, 10
-GRID = Grid.centred(centred_axis(56, 2.5), 256, 2.0)
+GRID = Grid.centred(56, 2.5, 256, 2.0)
 
 
 def middle(scan):
@@ -73,8 +72,8 @@ def simulated(scans):
         for number in range(scans):
             motion = random_motion(rng, np.zeros(3))
             density = torch.from_numpy(to_density(np.nan_to_num(ct.moved(motion).on(grid), nan=-1000)).clip(min=0))
-            field = Field.random(rng, (208, 260)[number % 2])
-            found = prepared(Scan.of(as_image(simulate_scan(density, GRID, field, rng, noise_hu=30), GRID)), ct)
+            scan = simulate_scan(density, GRID, (208, 260)[number % 2], int(rng.integers(2**31)), noise_hu=30)
+            found = prepared(Scan.of(as_image(scan, GRID)), ct)
             errors[subject.site].append(
                 (np.inf,) * 2 if found is None else error(found @ np.linalg.inv(motion), np.zeros(3))
             )

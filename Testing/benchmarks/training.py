@@ -13,7 +13,7 @@ import SimpleITK as sitk
 
 from cbct_correction import TrainOptions, train
 from cbct_correction.options import NETWORKS
-from cbct_correction.simulation.physics.scan import sample_pair
+from cbct_correction.simulation.fast.whole_scan import sample_pair
 from cbct_correction.training import loop
 
 

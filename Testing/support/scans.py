@@ -7,10 +7,9 @@ import SimpleITK as sitk
 
 from cbct_correction.io.checksums import fingerprint
 from cbct_correction.io.record import Record
-from cbct_correction.simulation.physics.field import Field
-from cbct_correction.simulation.physics.grid import Grid, centred_axis
+from cbct_correction.simulation.fast.whole_scan import as_image, in_field, simulate_scan
+from cbct_correction.simulation.physics.grid import Grid
 from cbct_correction.simulation.physics.phantoms import torso
-from cbct_correction.simulation.physics.scan import as_image, simulate_scan
 
 
 def voxels(image):
@@ -30,10 +29,10 @@ def small_pair(diameter_mm=370):
 
 @cache
 def _small_pair(diameter_mm):
-    grid, field = Grid.centred(centred_axis(20, 4.0), 128, 3.0), Field(diameter_mm)
+    grid = Grid.centred(20, 4.0, 128, 3.0)
     density = torso(grid)
-    scan = 0.85 * simulate_scan(density, grid, field, np.random.default_rng(1), noise_hu=10)
-    return as_image(scan, grid), as_image(density * field.mask(grid).round(), grid)
+    scan = 0.85 * simulate_scan(density, grid, diameter_mm, seed=10, noise_hu=10)
+    return as_image(scan, grid), as_image(density * in_field(grid, diameter_mm), grid)
 
 
 def tiny_scan(seed=0, cut=False):

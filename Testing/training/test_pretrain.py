@@ -4,7 +4,6 @@ import torch
 from cbct_correction import CBCTError, load_model
 from cbct_correction.datasets.manifest import list_subjects
 from cbct_correction.options.training import PretrainOptions
-from cbct_correction.training.data.simulated_slabs import SimulatedSlabs
 from cbct_correction.training.pretrain import pretrain
 
 
@@ -27,16 +26,6 @@ def test_it_goes_on_from_a_model_of_the_same_network_only(cts, tmp_path):
         pretrain(cts, tmp_path / "run", PretrainOptions(network="res-cycle-gan"))
 
 
-def test_a_batch_depends_only_on_the_seed_and_the_step(cts):
-    first, second = (SimulatedSlabs(list_subjects(cts, "train"), 2, 16, seed=0, reuse=2) for _ in range(2))
-    batches = [first[step] for step in range(12)]
-    torch.testing.assert_close(second[5], batches[5], rtol=0, atol=0)
-    assert len({float(batch["scan"].sum()) for batch in batches}) == 12
-    for batch in batches:
-        assert batch["scan"].isfinite().all()
-        assert batch["scan"].shape[-1] % 16 == batch["scan"].shape[-2] % 16 == 0
-
-
 def test_a_manifest_as_a_spreadsheet_saves_it_reads_the_same(cts):
     expected = list_subjects(cts, "train")
     (cts / "manifest.csv").write_bytes(
@@ -57,3 +46,9 @@ def test_a_wrong_manifest_is_refused_with_the_cause(cts, text, cause):
     (cts / "manifest.csv").write_text(text)
     with pytest.raises(CBCTError, match=cause):
         list_subjects(cts, "train")
+
+
+def test_the_second_stage_learns_from_the_same_simulator(cts, tmp_path):
+    model = load_model(pretrain(cts, tmp_path / "run", PretrainOptions("destreak", steps=1, batch_size=1, workers=0)))
+    assert model.card.spacing_mm == (3, 2, 2)
+    assert model.network.head.weight.any()

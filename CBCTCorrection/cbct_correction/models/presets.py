@@ -33,9 +33,8 @@ class PretrainingPreset:
     batch_size: int
     learning_rate: float
     simulation: dict[str, Any]
-    """Arguments of `SimulatedSlabs`, such as the `depth` of a slab."""
+    """Arguments of `SlabPlan`, such as the `depth` of a slab."""
     spacing_mm: tuple[float, ...] = (6.0, 4.0, 4.0)
-    leave_alone_hu: tuple[float, ...] = (0.0, 0.0)
 
 
 @dataclass(frozen=True)

@@ -6,26 +6,30 @@ from pathlib import Path
 
 import torch
 
-from cbct_correction.datasets.manifest import list_subjects
+from cbct_correction.datasets.manifest import Subject, list_subjects
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.reading import read_volume
 from cbct_correction.models.card import ModelCard
 from cbct_correction.models.catalog import SUFFIX
-from cbct_correction.models.model import Model, save_model
+from cbct_correction.models.model import Model, load_model, save_model
 from cbct_correction.models.network import WINDOW_HU
 from cbct_correction.models.recipes.batch_norm import refresh_statistics
 from cbct_correction.models.recipes.recipe import RecipeSettings
 from cbct_correction.models.registry import network_class
-from cbct_correction.options import DEFAULT_MODEL
+from cbct_correction.options import DEFAULT_MODEL, SECOND_STAGE_NETWORKS
 from cbct_correction.options.training import PretrainOptions
 from cbct_correction.progress import Progress, silent
-from cbct_correction.training.data.simulated_slabs import SimulatedSlabs
+from cbct_correction.simulation.fast.anatomy import SourceCT
+from cbct_correction.training.data.simulated_slabs import SimulatedSlabs, SlabPlan
 from cbct_correction.training.device import training_device
 from cbct_correction.training.loop import check_run, train_loop
 from cbct_correction.training.run.checkpoint import read_state
 from cbct_correction.training.run.files import CHECKPOINT
 
+_SIMULATOR = 2
+"""Its version, which a run and its model record."""
 _STATISTICS_BATCHES = 20
-_CONTINUING = 2 / 3
+_CONTINUING = 0.5
 """The share of the learning rate with which trained weights go on."""
 
 
@@ -44,27 +48,39 @@ def pretrain(
     settings = {key: options.given().get(key, earlier.get(key, value)) for key, value in defaults.items()}
     settings["subjects"] = dict(Counter(subject.site for subject in subjects))  # File names could identify patients.
     settings |= {"architecture": None if name == DEFAULT_MODEL else name, "from": start.sha256 if start else None}
+    settings["simulator"] = earlier.get("simulator") if earlier else _SIMULATOR
     check_run(run, settings)
     settings = {key: value for key, value in settings.items() if value is not None}
 
     progress(0, "Reading the CTs")
     torch.manual_seed(settings["seed"])
     shape = start.card.settings if start else preset.settings
-    card = ModelCard(
-        name, preset.description, name, shape, preset.spacing_mm, WINDOW_HU, preset.patch_size, preset.leave_alone_hu
-    )
+    if not start and "simulator" not in settings:  # Version 0.2.0 began this run, with its own shading network.
+        shape = {key: value for key, value in shape.items() if key != "tissue_levels"}
+    card = ModelCard(name, preset.description, name, shape, preset.spacing_mm, WINDOW_HU, preset.patch_size)
     network = network_class(name)(**shape)
     if start:
         network.load_state_dict(start.network.state_dict())
-    batches = SimulatedSlabs(
-        subjects, settings["batch_size"], network.multiple[-1], settings["seed"], **preset.simulation
-    )
+    device = training_device(options.device)
+    simulating = "cpu" if options.workers else device  # A worker process cannot share the GPU.
+    plan = SlabPlan(preset.spacing_mm, **preset.simulation)
+    sources = [_source(subject, plan, simulating) for subject in subjects]
+    first_stage = load_model().network.to(simulating) if name in SECOND_STAGE_NETWORKS else None
+    batches = SimulatedSlabs(sources, plan, settings["batch_size"], settings["seed"], first_stage, simulating)
     rate = preset.learning_rate * (_CONTINUING if start else 1)
-    recipe = network.pretraining_recipe(RecipeSettings(training_device(options.device), rate, start is not None))
+    recipe = network.pretraining_recipe(RecipeSettings(device, rate, start is not None))
     train_loop(recipe, batches, settings["steps"], run, settings, options.workers, progress=progress)
-    refresh_statistics(network.cpu(), (batches[step]["scan"] for step in range(_STATISTICS_BATCHES)))
+    refresh_statistics(network.cpu(), (batches[step]["scan"].cpu() for step in range(_STATISTICS_BATCHES)))
 
     training = {"data": "cone-beam scans simulated from CTs and generated phantoms", **settings}
     path = run / f"model{SUFFIX}"
     save_model(replace(card, training=training | ({"earlier": start.card.training} if start else {})), network, path)
     return path
+
+
+def _source(subject: Subject, plan: SlabPlan, device: str) -> SourceCT:
+    image = read_volume(subject.path).image
+    try:
+        return SourceCT(image, subject.site, plan.voxel_mm, device)
+    except CBCTError as error:
+        raise CBCTError(f"{subject.path}: {error}") from error

@@ -30,7 +30,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     from cbct_correction.correction.pipeline import run_correction
     from cbct_correction.io.outputs import check_output, starts_with
     from cbct_correction.models.model import load_model
-    from cbct_correction.simulation.physics.scan import sample_pair
+    from cbct_correction.simulation.fast.whole_scan import sample_pair
 
     paths = {name: arguments.outdir / f"{name}.nrrd" for name in ("cbct", "ct", "corrected")}
     picture = arguments.outdir / "demo.png"

@@ -9,18 +9,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from cbct_correction.models.layers import smooth, smooth_along_z, start_by_changing_nothing
 from cbct_correction.models.network import CEILING, Network
 from cbct_correction.models.presets import PretrainingPreset, TrainingPreset
 from cbct_correction.models.recipes.annealing import AnnealedRecipe
+from cbct_correction.models.recipes.erasure import erasure_losses
 from cbct_correction.models.recipes.recipe import Batch, Losses, Recipe, RecipeSettings
 
 _LUNG, _SOFT = 0.25, 0.75
 """The second field bends the tone curve most at the first density, and not at all above the second."""
+_FAT, _MUSCLE = 0.895, 1.047
+"""What nearly everybody's fat and muscle read in a calibrated scan."""
 _WIDTHS, _LEARNING_RATE = (32, 64, 96, 128), 1.2e-3
 _CLEAN_SHARE = 0.125
 """This share of the patches from pairs shows the CT itself, so that the network goes on leaving good scans alone."""
 _AIR_WEIGHT, _LESION_WEIGHT = 0.15, 5.0
-_GOOD_SCAN_WEIGHT = 0.5
+_GOOD_SCAN, _GOOD_SCAN_WEIGHT = 0.06, 1.0
+"""A scan with less mean error counts for more: harming one is the worse fault."""
 _UNEVENNESS_WEIGHT, _CURVATURE_WEIGHT = 1.0, 0.15
 
 
@@ -29,6 +34,11 @@ class ShadingNet(Network):
 
     Its 3D filters are split into one in plane and one across slices. Its main path is not normalised, because
     the absolute level is how it tells a good scan from a bad one.
+
+    Args:
+        widths: The channels of each level.
+        refine: Whether to look a second time, at the first result.
+        tissue_levels: Whether it is also shown how far fat and muscle read from their known values.
     """
 
     overlap = (0.5, 0.5, 0.5)
@@ -46,20 +56,19 @@ class ShadingNet(Network):
     )
     pretraining_preset = PretrainingPreset(
         description="Removes shading with a smooth gain field, and keeps the scan's own detail.",
-        settings={"widths": _WIDTHS, "refine": True},
+        settings={"widths": _WIDTHS, "refine": True, "tissue_levels": True},
         patch_size=(16, 0, 0),
-        steps=14_600,
+        steps=25_000,
         batch_size=4,
         learning_rate=_LEARNING_RATE,
-        simulation={"depth": 8},
-        leave_alone_hu=(15.0, 30.0),
+        simulation={"depth": 6, "reuse": 4, "twins": True},
     )
 
-    def __init__(self, widths: tuple[int, ...] = _WIDTHS, refine: bool = False) -> None:
+    def __init__(self, widths: tuple[int, ...] = _WIDTHS, refine: bool = False, tissue_levels: bool = False) -> None:
         super().__init__()
-        self._refine = refine
+        self._refine, self._tissue_levels = refine, tissue_levels
         self.multiple = (1, 2 ** len(widths), 2 ** len(widths))
-        self.stem = nn.Conv2d(8, widths[0], 4, stride=2, padding=1)
+        self.stem = nn.Conv2d(16 if tissue_levels else 8, widths[0], 4, stride=2, padding=1)
         self.encode = nn.ModuleList(_Block(width) for width in widths)
         self.down = nn.ModuleList(nn.Conv2d(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
         self.bottom = _Block(widths[-1])
@@ -74,11 +83,7 @@ class ShadingNet(Network):
         self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
         with torch.no_grad():
             self.context.get_parameter("3.weight").mul_(0.1)
-            for name, layer in self.named_modules():
-                if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
-                    # Every block, and the whole, starts by changing nothing.
-                    layer.weight.mul_(0 if name.endswith(("last", "head")) else 2)
-                    nn.init.zeros_(layer.get_parameter("bias"))
+        start_by_changing_nothing(self)
 
     def forward(self, density: Tensor) -> Tensor:
         fields = self._estimate(density)
@@ -88,14 +93,14 @@ class ShadingNet(Network):
         fields = fields + self._estimate(self.render(density, fields).clamp(max=CEILING).flip(4)).flip(4)
         with torch.autocast(density.device.type, enabled=False):
             # Deep in the body, shading is long along the patient and a lesion is not.
-            deep = _smooth_along_z(smooth((density > 0.1).float(), 12)) ** 8
-            return torch.lerp(fields, _smooth_along_z(fields), deep)
+            deep = smooth_along_z(smooth((density > 0.1).float(), 12)) ** 8
+            return torch.lerp(fields, smooth_along_z(fields), deep)
 
     def _estimate(self, density: Tensor) -> Tensor:
         batch, _, depth, *_ = density.shape
         full_precision = torch.autocast(density.device.type, enabled=False)
         with full_precision:
-            features = _features(density[:, 0])
+            features = _features(density[:, 0], self._tissue_levels)
         body = features[:, :1].contiguous()
         x = self.stem(features)
         levels, summaries = [], []
@@ -151,7 +156,7 @@ class ShadingNet(Network):
 
     def pretraining_recipe(self, settings: RecipeSettings) -> Recipe:
         self._refine = False  # Both looks use the same weights, which one look teaches in half the time.
-        return ShadingRecipe(self, settings)
+        return SimulatedShadingRecipe(self, settings)
 
 
 class ShadingRecipe(AnnealedRecipe):
@@ -160,11 +165,25 @@ class ShadingRecipe(AnnealedRecipe):
         return _losses(scan, self.predict(scan), torch.where(mask > 0, batch["target"], scan), batch["lesions"], mask)
 
 
+class SimulatedShadingRecipe(AnnealedRecipe):
+    def losses(self, batch: Batch, done: float) -> Losses:
+        scan = self._with_second_look(batch["scan"], len(batch["disease"])) if batch["seed"] % 2 else batch["scan"]
+        fields = self.predict(scan)
+        losses = _losses(scan, fields, batch["target"], batch["lesions"], batch["mask"])
+        return losses | erasure_losses(ShadingNet, batch, fields, lesion_weight=1.0, organ_weight=0.45)
+
+    @torch.no_grad()
+    def _with_second_look(self, scans: Tensor, index: int) -> Tensor:
+        """Corrects one scan beforehand. The network trains in one pass, but will be run on its own result too."""
+        scan = scans[index, None]
+        return scans.slice_scatter(ShadingNet.render(scan, self.predict(scan)).clamp(max=CEILING), 0, index, index + 1)
+
+
 def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor, mask: Tensor) -> Losses:
     """`error` is the weighted mean absolute error in density. `curvature` keeps anatomy out of the fields."""
     body, error = (target > 0.1).float(), ShadingNet.render(scan, fields) - target
     weight = _AIR_WEIGHT * (target > 0) + (1 - _AIR_WEIGHT) * body
-    is_good = (scan == target).flatten(1).all(1).view(-1, 1, 1, 1, 1)  # harming one is the worse fault
+    is_good = (((scan - target).abs() - _GOOD_SCAN) * body * mask).sum((2, 3, 4), keepdim=True) < 0
     weight *= (1 + _GOOD_SCAN_WEIGHT * is_good) / (weight.sum((2, 3, 4), keepdim=True) + 100) / len(weight)
 
     # While the overall level is wrong, the absolute error says nothing about local shading; this term does.
@@ -205,27 +224,34 @@ def _stacks(slices: Tensor, depth: int) -> Tensor:
     return slices.permute(0, 2, 3, 1).reshape(len(slices) // depth, depth, -1, slices.shape[1]).permute(0, 3, 1, 2)
 
 
-def _features(density: Tensor) -> Tensor:
+def _features(density: Tensor, tissue_levels: bool) -> Tensor:
     """The body, the density in several windows, and contrast at three scales, which shading changes less."""
     body, soft, log = (density > 0.3).float(), (density > 0.45).float(), density.clamp(0.2, 2).log()
     nearby = smooth(log * soft, 32) / (smooth(soft, 32) + 1e-3)
     overall = (log * soft).sum((1, 2, 3), keepdim=True) / (soft.sum((1, 2, 3), keepdim=True) + 1)
     contrasts = (6 * (density - 1), 12 * (log - smooth(log, 2)), 6 * (log - nearby), 5 * (log - overall))
     channels = [body, density, 3 * log * body, torch.tanh(8 * density) - body, *(c.tanh() * body for c in contrasts)]
+    if tissue_levels:
+        fat, muscle = _tissue_level(density - _FAT), _tissue_level(density - _MUSCLE)
+        channels += [*fat[:2], *muscle[:2], *(level * body for level in (*fat[2:], *muscle[2:]))]
     return torch.stack(channels, -1).flatten(0, 1).permute(0, 3, 1, 2)
 
 
-def smooth(slices: Tensor, passes: int) -> Tensor:
-    """Binomial smoothing in plane, as matrix products."""
-    rows, columns = (_binomial(size, passes, slices.device) for size in slices.shape[-2:])
-    return rows @ slices.contiguous() @ columns.T
+def _tissue_level(excess: Tensor) -> list[Tensor]:
+    """Which voxels resemble a tissue, and by how much they exceed it: each, those nearby, and all together.
 
+    The last two are peaks of the histogram, found by mean shift (Comaniciu and Meer 2002).
+    """
 
-def _smooth_along_z(volume: Tensor) -> Tensor:
-    return (_binomial(volume.shape[2], 12, volume.device) @ volume.flatten(3)).view(volume.shape)
+    def likeness(level: Tensor | float, width: float) -> Tensor:
+        return ((excess - level) / width).clamp_(-5, 5).square_().neg_().exp_()
 
-
-def _binomial(size: int, passes: int, device: torch.device) -> Tensor:
-    index = torch.arange(size, device=device)
-    weights = (2.0 - (index[:, None] - index).abs()).clamp(min=0)
-    return torch.linalg.matrix_power(weights / weights.sum(1, keepdim=True), passes)
+    own = weights = likeness(0, 0.04)
+    for _ in range(3):
+        overall = (weights * excess).sum((1, 2, 3), keepdim=True) / (weights.sum((1, 2, 3), keepdim=True) + 5)
+        weights = likeness(overall, 0.035)
+    for _ in range(2):
+        total, weight = smooth(torch.stack([weights * excess, weights]).mean(2, keepdim=True), 72)
+        nearby = (total + 0.005 * overall) / (weight + 0.005)
+        weights = likeness(nearby, 0.03)
+    return [own, 75 * excess * own, (30 * nearby).tanh() * 2, (30 * overall).tanh() * 2]

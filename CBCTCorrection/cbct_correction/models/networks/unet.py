@@ -30,7 +30,7 @@ class UNet(Redrawing):
         steps=7000,
         batch_size=12,
         learning_rate=2e-3,
-        simulation={"depth": 1, "reuse": 10},
+        simulation={"depth": 1, "reuse": 30},
     )
 
     def __init__(self, filters: int = 16, blocks: int = 4) -> None:

@@ -1,7 +1,7 @@
-"""Voxel positions around the isocentre, and the shapes and smooth fields that are drawn on them."""
+"""Voxel positions around the isocentre, and the shapes that are drawn on them."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -18,21 +18,24 @@ class Grid:
     y: Tensor
     x: Tensor
     pixel_mm: float
+    slice_mm: float
 
     @classmethod
-    def centred(cls, z_mm: Tensor, size: int, pixel_mm: float) -> "Grid":
-        axis = centred_axis(size, pixel_mm)
-        return cls(z_mm.float().view(-1, 1, 1), axis.view(1, -1, 1), axis.view(1, 1, -1), pixel_mm)
+    def centred(cls, depth: int, slice_mm: float, size: int, pixel_mm: float, device: str = "cpu") -> "Grid":
+        """`depth` slices of `size` x `size` pixels."""
+        z, across = (torch.arange(count, device=device) - (count - 1) / 2 for count in (depth, size))
+        y = (across * pixel_mm).view(1, -1, 1)
+        return cls((z * slice_mm).view(-1, 1, 1), y, y.mT, pixel_mm, slice_mm)
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return self.z.numel(), self.y.numel(), self.x.numel()
+        return self.z.shape[0], self.y.shape[1], self.x.shape[2]
 
-    @property
+    @cached_property
     def radius(self) -> Tensor:
         return torch.hypot(self.y, self.x)
 
-    @property
+    @cached_property
     def angle(self) -> Tensor:
         return torch.atan2(self.y, self.x)
 
@@ -49,47 +52,15 @@ class Grid:
         squared = y + x if np.isinf(radii[0]) else z + y + x
         return self.inside((1 - squared.sqrt_()) * min(radii))
 
-    def smooth_noise(self, rng: np.random.Generator, width_mm: float, length_mm: float) -> Tensor:
-        """A random field of unit variance, correlated over `width_mm` in plane and `length_mm` along z."""
-        z, y, x = (
-            _bumps(axis.flatten(), scale, rng.random())
-            for axis, scale in ((self.z, length_mm), (self.y, width_mm), (self.x, width_mm))
-        )
-        return torch.tensordot(z, y @ noise(rng, z.shape[1], y.shape[1], x.shape[1]) @ x.T, 1)
 
-
-def centred_axis(size: int, pixel_mm: float) -> Tensor:
-    return (torch.arange(size) - (size - 1) / 2) * pixel_mm
-
-
-def noise(rng: np.random.Generator, *shape: int) -> Tensor:
-    return torch.from_numpy(rng.standard_normal(shape, dtype=np.float32))
-
-
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def wave(rng: np.random.Generator, angle: Tensor, harmonics: int) -> Tensor:
-    """A random smooth periodic function of `angle`, with zero mean and unit variance."""
-    orders = torch.arange(1, harmonics + 1)
-    phases = angle[..., None] * orders + torch.from_numpy(rng.uniform(0, 2 * np.pi, harmonics)).float()
-    return phases.cos() @ noise(rng, harmonics) * (2 / harmonics) ** 0.5
-
-
-@lru_cache(maxsize=64)
-def gaussian_matrix(size: int, sigma_px: float) -> Tensor:
+def gaussian_matrix(size: int, sigma_px: Tensor | float, device: torch.device) -> Tensor:
     """Blurs an axis by one matrix product, which is faster than a convolution at these sizes."""
-    index = torch.arange(size)
+    index = torch.arange(size, device=device)
     weights = torch.exp(-0.5 * ((index[:, None] - index) / sigma_px).clamp(-8, 8) ** 2)
-    return weights / weights[size // 2].sum()
+    return weights / weights[..., size // 2, None, :].sum(-1, keepdim=True)
 
 
-def blur(slices: Tensor, sigma_px: float) -> Tensor:
-    return gaussian_matrix(slices.shape[-2], sigma_px) @ slices @ gaussian_matrix(slices.shape[-1], sigma_px)
-
-
-def _bumps(axis: Tensor, scale_mm: float, phase: float) -> Tensor:
-    knots = torch.arange(float(axis.min()) - (1 + phase) * scale_mm, float(axis.max()) + 2 * scale_mm, scale_mm)
-    weights = torch.exp(-(((axis[:, None] - knots) / scale_mm).clamp(-6, 6) ** 2))
-    return weights / weights.norm(dim=1, keepdim=True)
+def blur(slices: Tensor, sigma_px: Tensor | float) -> Tensor:
+    """Square slices, by one width or by one for each slab of a batch."""
+    matrix = gaussian_matrix(slices.shape[-1], sigma_px, slices.device)
+    return matrix @ slices @ matrix

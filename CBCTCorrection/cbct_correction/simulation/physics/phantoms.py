@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cbct_correction.simulation.physics.grid import Grid, Point, log_uniform
+from cbct_correction.simulation.physics.grid import Grid, Point
 
 _FAT, _MUSCLE, _LIVER, _KIDNEY, _BLOOD, _LUNG, _MARROW, _CORTEX = 0.9, 1.045, 1.06, 1.03, 1.04, 0.2, 1.2, 1.7
 _ROD = np.inf
@@ -31,7 +31,7 @@ _ORGANS: list[tuple[Point, Point, float]] = [
 
 def torso(grid: Grid) -> Tensor:
     """An upper abdomen 330 mm wide: lung bases, heart, liver, spleen, stomach, kidneys, bowel, spine and ribs."""
-    density = torch.zeros(grid.shape)
+    density = grid.x.new_zeros(grid.shape)
     for half_depth, half_width, tissue in ((112, 165, _FAT), (97, 148, _MUSCLE), (80, 130, _FAT)):
         density = _paint(density, grid.ellipsoid((0, 0, 0), (_ROD, half_depth, half_width)), tissue)
     for centre, radii, tissue in _ORGANS:
@@ -55,7 +55,7 @@ def random_cylinder(grid: Grid, rng: np.random.Generator) -> Tensor:
     radius = rng.uniform(75, 115) if rng.random() < 0.7 else rng.uniform(115, 170)
     depth = radius * (rng.uniform(0.6, 1) if rng.random() < 0.25 else 1)
     y, x = rng.normal(0, rng.choice([2, 15]), 2)
-    plastic = rng.uniform(0.94, 1.12)
+    plastic = rng.uniform(0.96, 1.13)
     density = plastic * grid.ellipsoid((0, y, x), (_ROD, depth, radius)).expand(grid.shape)
 
     core = rng.uniform(0.65, 0.95)
@@ -65,7 +65,7 @@ def random_cylinder(grid: Grid, rng: np.random.Generator) -> Tensor:
         density = _paint(density, modules * _stretch(grid, rng), rng.uniform(0.99, 1.11))
     if rng.random() < 0.7:
         present, count = _stretch(grid, rng), int(rng.integers(3, 13))
-        size, ring = log_uniform(rng, 4, 16), rng.uniform(0.4, 0.8) * core
+        size, ring = 4 ** rng.uniform(1, 2), rng.uniform(0.4, 0.8) * core
         for angle in np.linspace(0, 2 * np.pi, count, endpoint=False) + rng.random():
             centre = (0, y + ring * depth * np.sin(angle), x + ring * radius * np.cos(angle))
             material = rng.choice([0, rng.uniform(0.2, 0.8), *rng.uniform(0.8, 1.2, 2), rng.uniform(1.2, 2.3)])
@@ -78,7 +78,7 @@ def random_cylinder(grid: Grid, rng: np.random.Generator) -> Tensor:
 
 def _stretch(grid: Grid, rng: np.random.Generator) -> Tensor:
     """1 over a random range of slices."""
-    middle = float(grid.z.mean()) + rng.uniform(-35, 35)
+    middle = rng.uniform(-35, 35)
     return ((rng.uniform(10, 45) - (grid.z - middle).abs()) / 5).clamp(0, 1)
 
 

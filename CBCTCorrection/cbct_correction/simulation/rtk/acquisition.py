@@ -10,14 +10,13 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.image.masks import SKIN_HU, body_mask
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU, to_hu
-from cbct_correction.simulation.physics.detector import Beam, measure
-from cbct_correction.simulation.physics.projector import WATER_PER_MM
+from cbct_correction.simulation.physics.detector import WATER_PER_MM, Beam, expose, read_out
 from cbct_correction.simulation.rtk.placement import place_ct
 from cbct_correction.simulation.rtk.projection import Orbit, Samples
 from cbct_correction.simulation.rtk.scanner import Scanner
 
 _OPAQUE = 20.0
-"""No photon gets through this line integral. Beyond it, in metal, the law of hardening would turn back."""
+"""No photon gets through this line integral."""
 _MAX_RAYS = 100_000_000
 _BODY_RADIUS_MM = 300.0
 
@@ -75,11 +74,14 @@ def sampling(scanner: Scanner, binning: int) -> tuple[Samples, Samples]:
 def _detected(
     integrals: np.ndarray, scanner: Scanner, panel: Samples, degrees: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    values = {entry.name: getattr(scanner, entry.name) for entry in fields(Beam) if entry.name != "photons"}
+    values = {entry.name: getattr(scanner, entry.name) for entry in fields(Beam)}
     values["scatter"] *= 1 + scanner.variation * rng.uniform(-1, 1)
     pixel_mm2 = panel.spacing_mm[1] * panel.spacing_mm[2] / scanner.magnification**2
-    beam = Beam(**values, photons=scanner.photons_per_mm2 * pixel_mm2)
+    beam, photons = Beam(**values), scanner.photons_per_mm2 * pixel_mm2
     columns_mm = torch.from_numpy((panel.axis_mm(2) + scanner.offset_mm) / scanner.magnification).float()
-    angles = torch.from_numpy(np.radians(degrees)).float().view(-1, 1, 1)
+    angles = torch.from_numpy(np.radians(degrees) + rng.uniform(0, 2 * np.pi)).float().view(-1, 1, 1)
     lit = torch.ones(len(columns_mm), dtype=torch.bool)
-    return measure(torch.from_numpy(integrals).clamp_(max=_OPAQUE), columns_mm, angles, lit, beam, rng).numpy()
+    exposure = expose(torch.from_numpy(integrals).clamp_(max=_OPAQUE), columns_mm, angles, lit, beam)
+    grain = torch.from_numpy(rng.standard_normal(integrals.shape, dtype=np.float32))
+    exposure.signal.addcmul_((exposure.signal / photons).sqrt_(), grain)
+    return read_out(exposure, lit, beam).numpy()
