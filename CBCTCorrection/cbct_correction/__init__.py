@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from cbct_correction.evaluation.depth.density_table import DensityTable
     from cbct_correction.evaluation.depth.rays import water_equivalent_depths
     from cbct_correction.evaluation.measuring import measure
-    from cbct_correction.evaluation.metrics.values import NotMeasurable
     from cbct_correction.evaluation.rois.roi import Roi
+    from cbct_correction.evaluation.values import NotMeasurable
     from cbct_correction.io.reading import read_volume
     from cbct_correction.models.model import load_model
     from cbct_correction.simulation.rtk.simulating import simulate
@@ -63,7 +63,7 @@ _HOMES = {
     "load_model": "models.model",
     "read_volume": "io.reading",
     "measure": "evaluation.measuring",
-    "NotMeasurable": "evaluation.metrics.values",
+    "NotMeasurable": "evaluation.values",
     "Roi": "evaluation.rois.roi",
     "train": "training.paired_training",
 }

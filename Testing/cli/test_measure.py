@@ -9,6 +9,8 @@ import SimpleITK as sitk
 
 from cbct_correction import load_model, measure
 from cbct_correction.cli.main import main
+from cbct_correction.evaluation import metrics
+from cbct_correction.evaluation.summary import summarise
 from support.bodies import GRID, body, image, rigid, shaded
 from support.dicom import ct_slices, dataset, save
 from support.structures import registration, square, structure_set
@@ -55,6 +57,24 @@ def test_json_is_the_python_calls_result_and_nothing_else(capfd):
 def test_the_table_shows_verdicts_against_the_given_tolerances(capsys):
     assert main(["measure", "corrected.nrrd", "--reference", "ct.nrrd", "--max-mae-hu", "5"]) == 0
     assert re.search(r"MAE \(HU\) +[78]\.\d \(fail\) +at most 5\n", capsys.readouterr().out)
+
+
+def test_a_new_metric_is_one_file_that_reaches_every_output(tmp_path, monkeypatch, capfd):
+    (tmp_path / "peak.py").write_text(
+        "from cbct_correction.evaluation.rows import Limit, Row\n"
+        "def rows(inputs):\n"
+        "    peaks = [float(hu.max()) for hu in inputs.study.volumes]\n"
+        "    yield Row('Extremes', 'Peak', ('peak_hu',), peaks, 'HU', limit=Limit(high=500))\n"
+    )
+    monkeypatch.setattr(metrics, "__path__", [*metrics.__path__, str(tmp_path)])
+    assert main(["measure", "ct.nrrd", "--csv", "t.csv", "--report", "r.html"]) == 0
+    assert re.search(r"Peak \(HU\) +700.0 \(fail\)", capfd.readouterr().out)
+    assert "Extremes,Peak (HU),700.0,at most 500,fail" in (tmp_path / "t.csv").read_text("utf-8")
+    assert "Peak (HU)" in Page(tmp_path / "r.html").text
+    (found,) = as_json(capfd, "ct.nrrd")["images"]
+    assert (found["peak_hu"], found["reasons"][0]) == (700, "Peak is 700.0 HU, and should be at most 500 HU.")
+    (line,) = summarise(measure(image(CT)))["sections"]["Extremes"]  # which is what the panel shows
+    assert line["cells"] == [{"text": "700.0", "verdict": "fail", "why": ""}]
 
 
 def test_the_report_is_self_contained_and_names_stay_text(tmp_path):

@@ -117,7 +117,7 @@ def test_automatic_rois_lie_in_uniform_fat_and_muscle_and_avoid_todays_gas():
 
 def test_rois_placed_on_the_image_itself_do_not_earn_it_a_pass():
     result = measure(image(CT), auto_rois=True)
-    assert (result["snu", "fat"], result.verdict(0)) == ([0], "")
+    assert (result["snu", "fat"], result.verdict(0)) == ([0], "not verified")
 
 
 def test_measuring_needs_only_what_a_stock_slicer_has():

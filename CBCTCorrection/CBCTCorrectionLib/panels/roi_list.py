@@ -7,8 +7,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
-from cbct_correction.evaluation.rois.markups import parse_number
 from cbct_correction.evaluation.rois.roi import TISSUES, Roi
+from cbct_correction.io.spreadsheets import parse_number
 from CBCTCorrectionLib.scene.rois import setProperties
 from CBCTCorrectionLib.scene.views import jumpTo
 

@@ -8,12 +8,11 @@ import numpy as np
 import slicer
 
 from cbct_correction import CBCTError
-from cbct_correction.evaluation.depth.comparison import compare_depths
+from cbct_correction.evaluation.depth.comparison import Depths, compare_depths
 from cbct_correction.evaluation.depth.rays import as_table
-from cbct_correction.evaluation.depth.result import Depths
-from cbct_correction.evaluation.metrics.roi_statistics import RoiStatistics
 from cbct_correction.evaluation.rois.reading import Frames, read_rois
 from cbct_correction.evaluation.rois.roi import Roi, distinct
+from cbct_correction.evaluation.rois.statistics import RoiStatistics
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate

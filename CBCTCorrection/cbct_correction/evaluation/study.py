@@ -3,21 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.metrics.agreement import METRICS, TISSUE_FROM_HU, agreement
-from cbct_correction.evaluation.metrics.fidelity import AnatomyFeatures
-from cbct_correction.evaluation.metrics.roi_statistics import RoiStatistics, roi_statistics
-from cbct_correction.evaluation.metrics.values import NotMeasurable, Value
 from cbct_correction.evaluation.rois.automatic import place_rois
 from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.evaluation.rois.statistics import RoiStatistics, roi_statistics
+from cbct_correction.evaluation.rows import Caveat, Verdict
+from cbct_correction.evaluation.values import NotMeasurable
 from cbct_correction.image.grid import bounding_box, resample
-from cbct_correction.image.masks import SKIN_HU, body_mask, field_of_view, mismatched_gas
+from cbct_correction.image.masks import GAS_LEVEL, SKIN_HU, body_mask, field_of_view, mismatched_gas, relative_density
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
 from cbct_correction.options.measuring import MeasureOptions
+from cbct_correction.progress import Progress, silent
 from cbct_correction.registration.alignment import check_alignment
 
 ERROR_LIMIT_HU = 300
@@ -26,6 +28,7 @@ ERROR_LIMIT_HU = 300
 _MARGIN = 8
 """Voxels kept around the field of view: its trimmed edge, and SSIM's window."""
 _NOTABLE_OFFSET_MM = 3.0
+_Result = TypeVar("_Result")
 
 
 class NotAligned(CBCTError):
@@ -36,7 +39,6 @@ class Study:
     """The first of `scans` is the CBCT, and any others are versions of it.
 
     Masks come from the CBCT and the reference alone, so that every version is scored on the same voxels.
-    Each result is computed once, which leaves only the ROIs to redo when one moves.
     """
 
     def __init__(
@@ -45,18 +47,22 @@ class Study:
         reference: Scan | None = None,
         mask: Sequence[Roi] = (),
         options: MeasureOptions | None = None,
+        progress: Progress = silent,
     ) -> None:
         self.names, self.scans, self.reference = list(scans), list(scans.values()), reference
         self.options, self.has_own_mask = options or MeasureOptions(), bool(mask)
-        self.notes = [
+        self.notes: list[str | Caveat] = [
             f"{name} has no negative values, so it was read as HU + 1000."
             for name, scan in [*scans.items(), ("The reference", reference)]
             if scan and scan.shifted
         ]
-        self.circular: frozenset[int] = frozenset()
-        self._guided: set[int] = set()
+        self.guided: set[int] = set()
+        self._results: dict[object, Any] = {}
+        self._statistics: WeakKeyDictionary[Roi, list[RoiStatistics]] = WeakKeyDictionary()
+        progress(0, "Checking the alignment")
         first = self.scans[0]
         self.unscored = self._check_alignment()
+        progress(0.4, "Outlining the body")
         self._whole_field = field_of_view(first.hu, first.grid.spacing_mm)
         chosen = self._chosen_voxels(mask)
         box = bounding_box(self._whole_field if chosen is None else self._whole_field | chosen, _MARGIN)
@@ -80,61 +86,49 @@ class Study:
 
     def mark_guided(self, guides: Sequence[str], fingerprint: Callable[[], str]) -> None:
         """`guides` has the guide of each scan. `fingerprint` gives the reference's, as it was before any resampling."""
-        self._guided = {index for index, guide in enumerate(guides) if guide}
-        if self.reference is None or not self._guided:
-            return
-        own = fingerprint()
-        for index in sorted(self._guided):
+        self.guided = {index for index, guide in enumerate(guides) if guide}
+        own = fingerprint() if self.reference and self.guided else None
+        for index in sorted(self.guided) if self.reference else ():
             name = self.names[index]
             if guides[index] == own:
-                self.circular |= {index}
-                note = f"The reference guided the correction of {name}, so scores against it are circular"
-                self.notes.append(f"{note} and are not judged.")
+                text = f"The reference guided the correction of {name}, so scores against it are circular"
+                self.notes.append(Caveat(f"{text} and are not judged.", Verdict.CIRCULAR, [index]))
             elif self.options.guided_by == "reference":  # A resampled or cropped copy has another fingerprint.
-                self.circular |= {index}
-                self.notes.append(
+                text = (
                     f"A CT guided the correction of {name}, and the reference may be a copy of it, so scores against "
                     "it count as circular and are not judged. If it is a different scan, say so with --guided-by "
                     "another-ct, or Guided by in the options."
                 )
+                self.notes.append(Caveat(text, Verdict.CIRCULAR, [index]))
             else:
                 self.notes.append(f"{name} is judged on your word that a CT other than the reference guided it.")
+
+    def once(self, compute: Callable[["Study"], _Result]) -> _Result:
+        """`compute(self)`, which is remembered, so that a metric of whole volumes is not redone when an ROI moves."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        result: _Result = self._results[compute]
+        return result
 
     @cached_property
     def body(self) -> np.ndarray:
         """Inside the field of view."""
         if self.reference is None:
-            return self._anatomy.body & self.field
+            spacing_mm = self.grid.spacing_mm
+            return body_mask(relative_density(self.volumes[0], spacing_mm) > GAS_LEVEL, spacing_mm) & self.field
         # Outlined on the whole reference: a lung that the field cuts open would not be enclosed.
         slices = bounding_box(self._field_on(self.reference), 1)[:1]
         body = body_mask(self.reference.hu[slices] > SKIN_HU, self.reference.grid.spacing_mm)
         grid = self.reference.grid.cropped((*slices, slice(None), slice(None)))
         return resample(body, grid, self.grid) & self.field if body.size else np.zeros_like(self.field)
 
-    @cached_property
-    def agreements(self) -> list[dict[str, dict[str, Value]]]:
-        """For each scan, the reference metrics by tissue."""
-        results = []
-        for index, hu in enumerate(self.volumes):
-            if self.reference_hu is None or index in self.unscored:
-                absent: Value = self.unscored.get(index, NotMeasurable("no reference"))
-                results.append({tissue: dict.fromkeys(METRICS, absent) for tissue in ("all", *TISSUE_FROM_HU)})
-            else:
-                results.append(agreement(hu, self.reference_hu, self.mask))
-        return results
-
-    @cached_property
-    def fidelities(self) -> list[dict[str, Value]]:
-        """For each scan but the first, what became of the first's anatomy."""
-        spacing_mm = self.grid.spacing_mm
-        return [
-            self._anatomy.kept_in(AnatomyFeatures(hu, spacing_mm), self.field, extended=index in self._guided)
-            for index, hu in enumerate(self.volumes[1:], 1)
-        ]
-
     def statistics(self, roi: Roi) -> list[RoiStatistics]:
         """For each scan, and then for the reference if there is one."""
-        found = [roi_statistics(roi, scan, self._field_on(scan)) for scan in (*self.scans, self.reference) if scan]
+        if roi in self._statistics:
+            return self._statistics[roi]
+        found = self._statistics[roi] = [
+            roi_statistics(roi, scan, self._field_on(scan)) for scan in (*self.scans, self.reference) if scan
+        ]
         if self.reference and not self._all_covered and isinstance(found[-1].mean, float):
             box, inside = roi.on(self.grid)
             covered = self._covered[box][inside & self.field[box]]
@@ -152,9 +146,8 @@ class Study:
         """Tissue is told on the reference, or else on the last scan."""
         guide = self.volumes[-1] if self.reference_hu is None else self.reference_hu
         rois = place_rois(guide, self.volumes[0], self.body & self._covered, self.grid, self.options.roi_size_mm)
-        absent = " or ".join(tissue for tissue in ("fat", "muscle") if all(roi.tissue != tissue for roi in rois))
-        if absent and (note := f"No uniform {absent} was found for the automatic ROIs.") not in self.notes:
-            self.notes.append(note)
+        if absent := sorted({"fat", "muscle"} - {roi.tissue for roi in rois}):
+            self.notes.append(f"No uniform {' or '.join(absent)} was found for the automatic ROIs.")
         return [replace(roi, self_placed=self.reference is None) for roi in rois]
 
     def error_map(self, index: int) -> np.ndarray:
@@ -162,10 +155,6 @@ class Study:
         if self.reference_hu is None or index in self.unscored:
             raise CBCTError("An error map needs a reference that is aligned with the volume.")
         return np.where(self.mask, self.volumes[index] - self.reference_hu, 0)
-
-    @cached_property
-    def _anatomy(self) -> AnatomyFeatures:
-        return AnatomyFeatures(self.volumes[0], self.grid.spacing_mm)
 
     def _check_alignment(self) -> dict[int, NotMeasurable]:
         if self.reference is None:
@@ -178,16 +167,13 @@ class Study:
                 f"A rigid registration would move the reference by about {alignment.offset_mm:.0f} mm. "
                 "The errors against it include that mismatch."
             )
-        # An extended result has tissue where the CBCT has none, and so passes only as the second of the two.
-        problems = {
-            n: check_alignment(scan, self.scans[0]).problem and check_alignment(self.scans[0], scan).problem
-            for n, scan in enumerate(self.scans)
-            if n
-        }
-        for index, problem in problems.items():
-            if problem:
-                self.notes.append(f"{self.names[index]} is not aligned with {self.names[0]}: {problem}.")
-        return {index: NotMeasurable("not aligned") for index, problem in problems.items() if problem}
+        unscored = {}
+        for n, scan in enumerate(self.scans[1:], 1):
+            # An extended result has tissue where the CBCT has none, and so passes only as the second of the two.
+            if problem := check_alignment(scan, self.scans[0]).problem and check_alignment(self.scans[0], scan).problem:
+                self.notes.append(f"{self.names[n]} is not aligned with {self.names[0]}: {problem}.")
+                unscored[n] = NotMeasurable("not aligned")
+        return unscored
 
     def _chosen_voxels(self, mask: Sequence[Roi]) -> np.ndarray | None:
         grid = self.scans[0].grid

@@ -3,7 +3,6 @@ import pytest
 from scipy import ndimage
 
 from cbct_correction import measure
-from cbct_correction.evaluation.metrics import fidelity
 from support.bodies import GAS_MM, X, Y, ball, body, image, shaded
 
 SCAN = shaded(body(noise_hu=20))
@@ -17,7 +16,7 @@ def test_removing_shading_changes_no_anatomy():
     found = against_scan(body(noise_hu=20))
     assert (found["detail"], found["anatomy"]) == pytest.approx((1, 1), abs=0.03)
     assert [found[key] for key in ("outline_shift_mm", "gas_shift_mm", "gas_erased_ml", "gas_invented_ml")] == [0] * 4
-    assert found["verdict"] == "pass"
+    assert (found["failed"], found["verdict"]) == ([], "not verified")
 
 
 def test_blurring_and_filling_with_water_lose_structure():
@@ -40,13 +39,6 @@ def test_erased_invented_and_moved_gas_show_up():
     invented = against_scan(np.where(ball((50, -10, 0), 12), -1000, SCAN))
     assert (invented["gas_erased_ml"], invented["gas_invented_ml"]) == pytest.approx((0, ball_ml), rel=0.15)
     assert against_scan(body(gas_mm=(-31, 20, 0), noise_hu=20))["gas_shift_mm"] == pytest.approx(9, abs=1.5)
-
-
-def test_the_gas_shift_does_not_depend_on_which_voxels_are_sampled(monkeypatch):
-    moved = body(gas_mm=(-27, 25, 3), noise_hu=20)
-    sampled = against_scan(moved)["gas_shift_mm"]
-    monkeypatch.setattr(fidelity, "_SAMPLING", 1)
-    assert sampled == against_scan(moved)["gas_shift_mm"] > 5
 
 
 @pytest.mark.parametrize("rim", ["dark", "bright"])

@@ -16,7 +16,6 @@ from cbct_correction.progress import part_of
 
 if TYPE_CHECKING:
     from cbct_correction.evaluation.rois.reading import Frames
-    from cbct_correction.evaluation.table import Measurement
     from cbct_correction.io.reading import Volume
 
 SUMMARY = "Measure image quality, with or without a planning CT."
@@ -68,6 +67,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     from cbct_correction.evaluation.measuring import run_measurement
     from cbct_correction.evaluation.rois.template import write_template
     from cbct_correction.evaluation.study import NotAligned
+    from cbct_correction.evaluation.summary import as_text, summarise
     from cbct_correction.io.reading import read_volume
     from cbct_correction.io.record import model_of
 
@@ -90,10 +90,10 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
             arguments.register,
             arguments.options,
             arguments.tolerances,
-            frames,
-            part_of(reporter.progress, 0.2, 0.6),
             arguments.depth_point or arguments.depth_target,
             arguments.density_table,
+            frames,
+            part_of(reporter.progress, 0.2, 0.6),
         )
     except NotAligned as error:
         advice = "Check that it is this patient's CT." if arguments.register else "Add --register, or give --transform."
@@ -101,7 +101,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     table = measured.table
     table.notes[:0] = notes
     if arguments.save_template:
-        write_template([measured.study.with_expected(roi) for roi in measured.rois], arguments.save_template)
+        write_template([measured.study.with_expected(roi) for roi in table.rois], arguments.save_template)
     if arguments.report:
         reporter.progress(0.6, "Drawing the report")
         from cbct_correction.evaluation.report.page import write_report
@@ -109,8 +109,9 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         write_report(measured, {name: model_of(image) for name, image in images.items()}, arguments.report)
     if arguments.csv:
         table.write_csv(arguments.csv)
-    text = json.dumps(table.as_dict(), allow_nan=False) if arguments.json else _as_text(table)
-    reporter.result(text, notes=table.notes, onto_scan=measured.onto_scan.tolist())
+    text = json.dumps(table.as_dict(), allow_nan=False) if arguments.json else as_text(table)
+    notes = table.notes if arguments.json else summarise(table)["notes"]  # The text has the others, as reasons.
+    reporter.result(text, notes=notes, onto_scan=measured.onto_scan.tolist())
 
 
 def _check_outputs(arguments: Namespace) -> None:
@@ -157,13 +158,3 @@ def _frames(arguments: Namespace, scan: Volume, reference: Volume | None) -> tup
         return frames, []
     source = f"'{arguments.transform.name}'" if arguments.transform else "the DICOM registration found with the scans"
     return replace(frames, onto_scan=matrix), [f"The reference was moved by {source}."]
-
-
-def _as_text(table: Measurement) -> str:
-    from cbct_correction.evaluation.depth.result import DEPTH
-    from cbct_correction.evaluation.table import footnoted
-
-    lines, footnotes = footnoted([["", *table.columns, "Tolerance"], *table.lines()])
-    widths = [max(len(line[n]) for line in lines if n < len(line)) for n in range(len(lines[0]))]
-    text = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in lines]
-    return "\n".join([*text, *footnotes, *([f"{DEPTH} is {table.depths}."] if table.depths else [])])

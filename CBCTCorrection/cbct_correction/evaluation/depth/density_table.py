@@ -1,6 +1,5 @@
 """A clinic's calibration from Hounsfield units to density relative to water."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,8 +10,7 @@ from typing import Self
 import numpy as np
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.rois.markups import parse_number
-from cbct_correction.evaluation.rois.reading import naming_the_file
+from cbct_correction.io.spreadsheets import naming_the_file, parse_number, read_table
 
 _HU_TITLE = re.compile(r"\bhu\b|hounsfield|\bct ?(numbers?|no|values?)\b|^ct$")
 _RELATIVE_TITLE = re.compile(r"electron|\b(r?ed|rsp|spr)\b|stopping|\b(rho|\N{GREEK SMALL LETTER RHO}) ?e\b")
@@ -23,7 +21,20 @@ _MAX_DIP = 0.05
 
 @dataclass(frozen=True)
 class DensityTable:
-    """Linear between its points, and level beyond its ends."""
+    """A calibration from HU to density relative to water: linear between its points, and level beyond its ends.
+
+    Args:
+        hu: In rising order, from air to bone.
+        density: For each of `hu`, the relative electron density or stopping power.
+        name: What reports call it.
+
+    Raises:
+        CBCTError: If the points are out of order, do not reach from air to bone, or are not relative to water.
+
+    Example:
+        >>> DensityTable([-1000, 0, 1000], [0, 1, 1.6])([500])
+        array([1.3])
+    """
 
     hu: Sequence[float]
     density: Sequence[float]
@@ -54,7 +65,7 @@ class DensityTable:
         """From a CSV with a column of HU and one of density, in any order of rows."""
         path = Path(file).expanduser()
         with naming_the_file(file):
-            points = sorted(set(_points(path.read_text("utf-8-sig").splitlines())))
+            points = sorted(set(_points(path.read_text("utf-8-sig"))))
             return cls([hu for hu, _ in points], [density for _, density in points], f"'{path.name}'")
 
 
@@ -62,53 +73,46 @@ DEFAULT_TABLE = DensityTable((-1000, 0, 50, 100, 1000, 3000), (0, 1, 1.05, 1.07,
 """Relative electron density, of the shape that is usual at 120 kV. It is no scanner's calibration."""
 
 
-def _points(lines: list[str]) -> Iterator[tuple[float, float]]:
-    start, delimiter, width, columns = _layout(lines)
-    for number, line in enumerate(lines[start:], start + 1):
-        cells = _cells(line, delimiter)
-        hu, density = (cells[column] if column < len(cells) else "" for column in columns)
-        is_units = number == start + 1 and not _is_number(density)
-        if line.lstrip().startswith("#") or (not _is_number(hu) and (is_units or not density)):  # or a footnote
-            continue
-        try:
-            if any(cells[width:]):
-                raise CBCTError("it has more cells than the header; put quotes around any that holds the separator")
-            # No density is in the thousands, so a comma in one is decimal.
-            yield _hu(hu, delimiter), parse_number(density.replace(",", "."), "the density")
-        except CBCTError as error:
-            raise CBCTError(f"Line {number}: {error}.") from error
+def _points(text: str) -> Iterator[tuple[float, float]]:
+    sheet = read_table(text, lambda cells: bool(_named(cells)), ";\t,")
+    sheet = sheet or read_table(text, lambda cells: bool(_numeric(cells)), ";\t, ")
+    if sheet is None:
+        raise CBCTError("It needs columns named HU and density, or just two columns of numbers with the HU first.")
+    hu_at, density_at = _named(sheet.header) or _numeric(sheet.header)
+    if _numeric(sheet.header):
+        sheet.rows[min(sheet.rows, default=2) - 1] = sheet.header
+    # No density is in the thousands, so the densities tell which mark is decimal.
+    grouping = "." if any("," in cells[density_at] for cells in sheet.rows.values()) else ","
+    for line in sheet.rows:
+        hu, density = sheet.rows[line][hu_at], sheet.rows[line][density_at]
+        is_units = line == min(sheet.rows) and not _is_number(density)
+        if not sheet.rows[line][0].startswith("#") and (_is_number(hu) or (density and not is_units)):  # or a footnote
+            with sheet.row(line):
+                hu = re.sub(rf"(?i)\s|hu$|[{grouping}'](?=\d{{3}}\b)", "", hu)
+                yield (
+                    parse_number(hu.replace(",", "."), "the HU"),
+                    parse_number(density.replace(",", "."), "the density"),
+                )
 
 
-def _hu(text: str, delimiter: str) -> float:
-    """Nobody gives a thousandth of an HU, so three digits after the only separator are thousands."""
-    text = re.sub(r"(?i)\s|hu$", "", text)
-    return parse_number(re.sub(r"^(\D?[1-9]\d?)[.,'](\d{3})(?=$|[.,])", r"\1\2", text), "the HU", delimiter)
+def _named(header: list[str]) -> list[int]:
+    """The columns of HU and of density, or nothing."""
+    titles = [" ".join(re.findall(r"[^\W_]+", cell.lower())) for cell in header]
+    hu, relative, density = (
+        [n for n, title in enumerate(titles) if pattern.search(title)]
+        for pattern in (_HU_TITLE, _RELATIVE_TITLE, _DENSITY_TITLE)
+    )
+    density = [n for n in relative or density if n not in hu]
+    if hu and density and len(hu + density) > 2:
+        both = " and ".join(repr(header[n]) for n in (hu if len(hu) > 1 else density))
+        raise CBCTError(f"The columns {both} could each be meant; keep one of them.")
+    return hu + density if hu and density else []
 
 
-def _layout(lines: list[str]) -> tuple[int, str, int, tuple[int, int]]:
-    """The first line of values, the separator, the number of columns, and those of HU and density."""
-    for index, line in enumerate(lines):
-        for delimiter in ";\t, ":
-            cells = _cells(line, delimiter)
-            filled = [n for n, cell in enumerate(cells) if cell]
-            if len(filled) == 2 and all(_is_number(cells[n]) for n in filled):
-                return index, delimiter, len(cells), (filled[0], filled[1])
-            titles = [" ".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
-            hu, relative, density = (
-                [n for n, title in enumerate(titles) if pattern.search(title)]
-                for pattern in (_HU_TITLE, _RELATIVE_TITLE, _DENSITY_TITLE)
-            )
-            density = [n for n in relative or density if n not in hu]
-            if hu and density and delimiter != " ":
-                if len(hu) > 1 or len(density) > 1:
-                    both = " and ".join(repr(cells[n]) for n in (hu if len(hu) > 1 else density))
-                    raise CBCTError(f"The columns {both} could each be meant; keep one of them.")
-                return index + 1, delimiter, len(cells), (hu[0], density[0])
-    raise CBCTError("It needs columns named HU and density, or just two columns of numbers with the HU first.")
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+def _numeric(cells: list[str]) -> list[int]:
+    """The same for a table with no header."""
+    filled = [n for n, cell in enumerate(cells) if cell]
+    return filled if len(filled) == 2 and all(_is_number(cells[n]) for n in filled) else []
 
 
 def _is_number(text: str) -> bool:

@@ -10,11 +10,12 @@ from scipy import ndimage
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.depth.cross_section import Section
 from cbct_correction.evaluation.depth.density_table import DEFAULT_TABLE, DensityTable
-from cbct_correction.evaluation.depth.result import GANTRY_DEGREES
 from cbct_correction.image.field_of_view.truncation import BLANK_HU
 from cbct_correction.image.masks import SKIN_HU, convex_slices
 from cbct_correction.image.scan import Scan
 from cbct_correction.options.measuring import PATIENT_POSITIONS
+
+GANTRY_DEGREES = np.arange(360)
 
 _UP = {"S": (0, -1, 0), "P": (0, 1, 0), "DL": (-1, 0, 0), "DR": (1, 0, 0)}
 _STEP_MM = 0.5
@@ -31,13 +32,22 @@ def water_equivalent_depths(
     table: DensityTable | str | Path | None = None,
     patient_position: str = "HFS",
 ) -> np.ndarray:
-    """Millimetres of water from the skin to an LPS point, for gantry angles 0 to 359. NaN where tissue is missing.
+    """The water-equivalent depth of a point for each gantry angle: the density summed along the ray from the skin.
 
-    `table` is a `DensityTable` or its CSV file.
+    Args:
+        image: A CT or CBCT in HU.
+        point_mm: The point, in LPS coordinates.
+        table: A `DensityTable` or its CSV file. The default is a generic one, and no scanner's calibration.
+        patient_position: How the patient lay, as DICOM spells it. It turns gantry angles into directions.
 
-    Example::
+    Returns:
+        360 depths in mm of water, for 0 to 359 degrees. NaN where the ray crosses missing tissue.
 
-        error_mm = np.nanmean(abs(water_equivalent_depths(corrected, point) - water_equivalent_depths(ct, point)))
+    Raises:
+        CBCTError: If the image, the point, the table or the position is not valid.
+
+    Example:
+        >>> np.nanmean(abs(water_equivalent_depths(corrected, point) - water_equivalent_depths(ct, point)))
     """
     return Rays(Scan.of(image), as_point(point_mm), as_table(table), patient_position).depths_mm
 

@@ -1,18 +1,25 @@
-"""What a correction did to the scan's own anatomy. Needs no reference, and shading does not affect it."""
+"""What a correction did to the scan's own anatomy: its structure, its outline and its gas. Needs no reference.
 
+The method is this project's. Structure is compared in bands of the logarithm of density, and gas and skin are found
+relative to the tissue nearby, so that removing shading changes none of the figures.
+"""
+
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from cbct_correction.evaluation.metrics.values import NotMeasurable, Value
+from cbct_correction.evaluation.metrics import MetricInputs
+from cbct_correction.evaluation.rows import Limit, Row
+from cbct_correction.evaluation.study import Study
+from cbct_correction.evaluation.values import NotMeasurable, Value
 from cbct_correction.image.filters import dilated, eroded, in_plane, running, smoothed
 from cbct_correction.image.grid import bounding_box
 from cbct_correction.image.masks import GAS_LEVEL, body_mask, relative_density
 from cbct_correction.image.units import to_density
 
 _SLICES = 12
-_SAMPLING = 16
 _MARGIN = 0.12
 """Around `GAS_LEVEL`. Voxels this close to it could fall on either side by chance, and count as unchanged."""
 _RIM_MM = 10
@@ -21,6 +28,27 @@ _SEAM_MM = 10
 """Inside the field, over which an extended result passes from the scan to the planning CT."""
 _EDGE_CONTRAST = 0.6
 """Skin against air has about 0.8, and a rib or a fascia under a dark rim about 0.4."""
+
+
+def rows(inputs: MetricInputs) -> Iterator[Row]:
+    if len(inputs.study.scans) < 2:
+        return
+    found, allowed = inputs.study.once(_fidelities), inputs.tolerances
+    for key, name, unit, digits, limit in (
+        ("detail", "Fine structure kept", "", 2, Limit(1 - allowed.max_detail_change, 1 + allowed.max_detail_change)),
+        ("anatomy", "Correlation of anatomy", "", 2, Limit(low=allowed.min_anatomy)),
+        ("outline_shift_mm", "Outline shift", "mm", 1, Limit(high=allowed.max_outline_shift_mm)),
+        ("gas_shift_mm", "Gas shift", "mm", 1, Limit(high=allowed.max_gas_shift_mm)),
+        ("gas_erased_ml", "Gas erased", "ml", 1, None),
+        ("gas_invented_ml", "Gas invented", "ml", 1, None),
+    ):
+        yield Row("Against the input CBCT", name, (key,), [None, *(one[key] for one in found)], unit, digits, limit)
+
+
+def _fidelities(study: Study) -> list[dict[str, Value]]:
+    features = (AnatomyFeatures(hu, study.grid.spacing_mm) for hu in study.volumes)
+    own = next(features)
+    return [own.kept_in(other, study.field, extended=n in study.guided) for n, other in enumerate(features, 1)]
 
 
 class AnatomyFeatures:
@@ -46,7 +74,7 @@ class AnatomyFeatures:
         gas_shift: Value = NotMeasurable("no gas pocket")
         if ((self._gas | other._gas) & field).any():
             sides = ((erased, other), (invented, self))
-            shifts = [self._distances(gas, _edge(~one._solid), only_largest=True) for gas, one in sides]
+            shifts = [self._distances(gas, _edge(~one._solid)) for gas, one in sides]
             gas_shift = float(np.concatenate(shifts).max(initial=0))
         return self.structure_kept(other._hu, field & judged) | {
             "outline_shift_mm": self._outline_shift(other, judged),
@@ -58,6 +86,8 @@ class AnatomyFeatures:
     def _filled_in(self, other: "AnatomyFeatures", field: np.ndarray) -> np.ndarray:
         """The gas that is tissue in `other`, by more than the gain between the two in the tissue beside it explains."""
         filled = self._gas & other._solid & field
+        if not filled.any():
+            return filled
         box = bounding_box(filled, 12)
         own, others = (np.maximum(to_density(one._hu[box]), 0.01) for one in (self, other))
         log_gain, tissue = np.log(others / own), (self._solid & other._solid)[box]
@@ -110,14 +140,12 @@ class AnatomyFeatures:
         for hu, step in zip(self._hu, steps, strict=True):
             high = low = np.pad(to_density(hu), [(radius, radius) for radius in radii[1:]], "edge")
             for axis, radius in enumerate(radii[1:]):
-                high, low = (
-                    running(np.maximum, high, 2 * radius + 1, axis),
-                    running(np.minimum, low, 2 * radius + 1, axis),
-                )
+                high = running(np.maximum, high, 2 * radius + 1, axis)
+                low = running(np.minimum, low, 2 * radius + 1, axis)
             step[:] = high - low > _EDGE_CONTRAST * (high + 0.1)
         return steps
 
-    def _distances(self, source: np.ndarray, target: np.ndarray, only_largest: bool = False) -> np.ndarray:
+    def _distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         """From each voxel of `source` to the nearest of `target`, or across the volume if that has none."""
         if not source.any():
             return np.zeros(0)
@@ -125,12 +153,7 @@ class AnatomyFeatures:
             np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape)) * self._spacing_mm
             for mask in (source, target)
         )
-        tree = KDTree(targets, balanced_tree=False, compact_nodes=False)
-        if only_largest and len(targets):  # No voxel's nearest target is farther than a neighbour's nearest.
-            sampled, nearest = tree.query(sources[::_SAMPLING])
-            bounds = np.linalg.norm(sources - targets[nearest].repeat(_SAMPLING, 0)[: len(sources)], axis=1)
-            sources = sources[bounds > sampled.max() - 1e-6]
-        distances = tree.query(sources)[0]
+        distances = KDTree(targets, balanced_tree=False, compact_nodes=False).query(sources)[0]
         return np.minimum(distances, np.linalg.norm(source.shape * self._spacing_mm))
 
 

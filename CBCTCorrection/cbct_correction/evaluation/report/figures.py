@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cbct_correction.evaluation.curves import Curves, middle
-from cbct_correction.evaluation.depth.result import GANTRY_DEGREES, Depths
+from cbct_correction.evaluation.depth.comparison import Depths
 from cbct_correction.evaluation.rois.roi import Roi
 from cbct_correction.evaluation.study import Study
 from cbct_correction.image.grid import Box, bounding_box
@@ -78,7 +78,7 @@ def chart(curves: Curves, colours: Sequence[str], x_label: str, y_label: str) ->
 def polar_depths(depths: Depths, colours: Sequence[str], has_reference: bool) -> str:
     """As seen from the foot of the couch, with gantry 0 at the top. A line has a gap where tissue is missing."""
     figure = Figure(figsize=(_WIDTH_INCHES, 4.2), layout="constrained")
-    angles = np.radians([*GANTRY_DEGREES, 360])
+    angles = np.radians(np.arange(361))
     closed = np.column_stack([depths.mm, depths.mm[:, 0]])
     plots = {"Depth (mm of water)": closed}
     if has_reference:

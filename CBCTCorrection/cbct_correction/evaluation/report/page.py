@@ -11,7 +11,7 @@ from cbct_correction.evaluation.curves import colours, default_line, histograms,
 from cbct_correction.evaluation.measuring import Measured
 from cbct_correction.evaluation.report.figures import Planes, chart, polar_depths
 from cbct_correction.evaluation.study import ERROR_LIMIT_HU
-from cbct_correction.image.field_of_view.truncation import TRUNCATION_NOTE, body_is_cut
+from cbct_correction.evaluation.summary import summarise
 from cbct_correction.io.atomic import replacing
 
 _WINDOW_HU = (-400, 400)
@@ -20,14 +20,13 @@ _WINDOW_HU = (-400, 400)
 def write_report(measured: Measured, models: Mapping[str, str], path: Path) -> None:
     """`models` tells, by image name, which model made the image."""
     study, line_mm, depths = measured.study, measured.line_mm, measured.table.depths
-    palette, last = colours(study), study.scans[-1]
-    is_cut = body_is_cut(last.hu, tuple(last.grid.spacing_mm))
+    palette = colours(study)
     along = profiles(study, default_line(study) if line_mm is None else line_mm)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     html = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8")).render(
-        table=measured.table,
+        summary=summarise(measured.table),
         study=study,
-        notes=dict.fromkeys([TRUNCATION_NOTE] * is_cut + measured.table.notes),
+        depths=depths,
         models=models,
         pictures=list(_pictures(measured)),
         histogram=chart(histograms(study), palette, "HU", "% of the mask per 10 HU"),
@@ -44,7 +43,7 @@ def write_report(measured: Measured, models: Mapping[str, str], path: Path) -> N
 
 def _pictures(measured: Measured) -> Iterator[tuple[str, str]]:
     study = measured.study
-    planes = Planes(study, measured.rois)
+    planes = Planes(study, measured.table.rois)
     volumes = [*study.volumes, *([] if study.reference_hu is None else [study.reference_hu])]
     for name, hu in zip(measured.table.columns, volumes, strict=True):
         yield name, planes.grey(hu, _WINDOW_HU)

@@ -1,7 +1,5 @@
 """Slicer's markups files, and point lists saved from a spreadsheet."""
 
-import csv
-import math
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.rois.roi import Roi, tissue_named
 from cbct_correction.image.grid import RAS_TO_LPS
+from cbct_correction.io.spreadsheets import parse_number, read_table
 
 _COLUMNS = {"label": "name", "size": "size_mm", "expected": "expected_hu", "tolerance": "tolerance_hu"}
 _SYSTEMS = {"lps": np.eye(4), "ras": RAS_TO_LPS, "xyz": np.eye(4)}
@@ -29,11 +28,7 @@ def parse_markups(markups: Any, name: str, size_mm: float) -> Markups:
     try:
         for markup in markups:
             to_lps = _SYSTEMS[markup.get("coordinateSystem", "LPS").lower()]
-            points = [
-                point
-                for point in markup.get("controlPoints", ())
-                if point.get("positionStatus", "defined") == "defined"
-            ]
+            points = [one for one in markup.get("controlPoints", ()) if one.get("positionStatus") in (None, "defined")]
             if markup["type"] == "ROI":
                 if markup.get("insideOut"):
                     raise CBCTError("The ROI is inside out; turn that off in the Markups module.")
@@ -55,69 +50,43 @@ def parse_markups(markups: Any, name: str, size_mm: float) -> Markups:
 
 def parse_points(text: str, size_mm: float) -> list[Roi]:
     """From a .fcsv, or from a table whose header names the columns l, p, s or r, a, s or x, y, z."""
-    lines = text.splitlines(keepends=True)
-    start, delimiter, header, system = _find_header(lines)
+    # The rows of a .fcsv have two more cells than its header names.
+    sheet = read_table(re.sub(r"(?m)^# *columns *=(.*)", r"\1,,", text), lambda cells: bool(_system(cells)))
+    if sheet is None:
+        raise CBCTError("No line names the columns. A point list needs l, p, s or r, a, s or x, y, z, in mm.")
+    columns, system = list(map(_column, sheet.header)), _system(sheet.header)
+    if repeated := [key for key in columns if key and columns.count(key) > 1]:
+        raise CBCTError(f"The column {repeated[0]!r} appears twice.")
     is_fcsv_in_ras = system == "xyz" and re.search(r"(?m)^# *CoordinateSystem *= *(0|RAS)\b", text)
     to_lps = RAS_TO_LPS if is_fcsv_in_ras else _SYSTEMS[system]
     rois: list[Roi] = []
-    rows = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
-    for cells in rows:
-        row = {key: " ".join(cell.split()) for key, cell in zip(header, cells, strict=False) if cell.strip()}
-        if not row or (cells[0].startswith("#") and len(cells) < 3) or row.get("defined") == "0":
-            continue
-        try:
-            # A .fcsv has two more columns than its header names.
-            if any(map(str.strip, cells[len(header) :])) and "associatednodeid" not in header:
-                raise CBCTError("it has more cells than the header; put quotes around any that holds the separator")
-            name = row.get("name") or f"Point {len(rois) + 1}"
-            centre = [parse_number(row.get(key, ""), key, delimiter) for key in system]
-            size, expected, tolerance = (
-                parse_number(row[key], key, delimiter) if key in row else None
-                for key in ("size_mm", "expected_hu", "tolerance_hu")
-            )
-            if (size or 0) < 0 or (tolerance or 0) < 0:
-                raise CBCTError("a size or tolerance cannot be negative")
-        except CBCTError as error:
-            raise CBCTError(f"Line {start + 1 + rows.line_num}: {error}.") from error
-        tissue = row["tissue"].lower() if "tissue" in row else None
-        roi = Roi.box(name, centre, size_mm if size is None else size, None, tissue).moved(to_lps)
-        rois.append(replace(roi, expected_hu=expected, tolerance_hu=tolerance))
-    return rois
+    for line in sheet.rows:
+        with sheet.row(line) as cells:
+            row = {key: cell for key, cell in zip(columns, cells, strict=False) if cell}
+            if row.get("defined") != "0":
+                rois.append(_cube({"name": f"Point {len(rois) + 1}"} | row, system, size_mm, sheet.separator))
+    return [roi.moved(to_lps) for roi in rois]
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, list[str], str]:
-    for index, line in enumerate(lines):
-        for delimiter in ",;\t":
-            cells = next(csv.reader([re.sub(r"^# *columns *=", "", line)], delimiter=delimiter, skipinitialspace=True))
-            header = [_column(cell) for cell in cells]
-            if system := next((system for system in _SYSTEMS if set(system) <= set(header)), None):
-                if repeated := [key for key in header if key and header.count(key) > 1]:
-                    raise CBCTError(f"The column {repeated[0]!r} appears twice.")
-                return index, delimiter, header, system
-    raise CBCTError("No line names the columns. A point list needs l, p, s or r, a, s or x, y, z, in mm.")
+def _cube(row: dict[str, str], system: str, size_mm: float, separator: str) -> Roi:
+    centre = [parse_number(row.get(key, ""), key, separator) for key in system]
+    given = {
+        key: parse_number(row[key], key, separator) for key in ("size_mm", "expected_hu", "tolerance_hu") if key in row
+    }
+    if min(given.get("size_mm", 0), given.get("tolerance_hu", 0)) < 0:
+        raise CBCTError("a size or tolerance cannot be negative")
+    roi = Roi.box(row["name"], centre, given.get("size_mm", size_mm), tissue=row.get("tissue", "").lower() or None)
+    return replace(roi, expected_hu=given.get("expected_hu"), tolerance_hu=given.get("tolerance_hu"))
+
+
+def _system(header: list[str]) -> str:
+    return next((system for system in _SYSTEMS if set(system) <= set(map(_column, header))), "")
 
 
 def _column(title: str) -> str:
     """Takes "Expected HU", "expected_hu" and "Expected (HU)" as one."""
     key = "_".join(word for word in re.findall(r"\w+", title.lower().replace("_", " ")) if word not in ("mm", "hu"))
     return _COLUMNS.get(key, key)
-
-
-def parse_number(text: str, key: str, delimiter: str = ",") -> float:
-    """With a decimal point or comma. `key` names it in the error, which is a clause."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
-    # Where commas are decimal, points group thousands. Only HU are likely to be that large.
-    grouping = "." * key.endswith("_hu") if delimiter == ";" else ","
-    if (found := re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,])\d{3}", text)) and found[1] == grouping:
-        raise CBCTError(
-            f"{key} is {text!r}, whose separator may be for decimals or thousands; use fewer digits or none"
-        )
-    try:
-        if math.isfinite(value := float(text.replace(",", "."))):
-            return value
-    except ValueError:
-        pass
-    raise CBCTError(f"{key} is {text!r}, which is not a number")
 
 
 def _finite(values: Any) -> np.ndarray:

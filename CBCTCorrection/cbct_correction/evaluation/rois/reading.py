@@ -1,16 +1,14 @@
 """The one way in for ROIs on disk."""
 
-import csv
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.rois.labels import read_labels
+from cbct_correction.evaluation.rois.labels import label_rois, read_labels
 from cbct_correction.evaluation.rois.markups import Markups, parse_markups, parse_points
 from cbct_correction.evaluation.rois.roi import Roi
 from cbct_correction.evaluation.rois.template import bundled_templates, parse_template
@@ -18,6 +16,9 @@ from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.scan import Scan
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.quiet import quietly
+from cbct_correction.io.spreadsheets import naming_the_file
+
+RoiSource = Roi | sitk.Image | str | Path
 
 
 @dataclass(frozen=True)
@@ -57,28 +58,18 @@ def roi_file(name_or_file: str | Path) -> Path:
     return bundled_templates().get(str(name_or_file), Path(name_or_file).expanduser())
 
 
-def read_rois(name_or_file: str | Path, scan: Scan, size_mm: float, frames: Frames | None = None) -> Markups:
-    """The ROIs of a file or bundled template, in the coordinates of `scan`. Points become cubes of `size_mm`."""
-    with naming_the_file(name_or_file), quietly():
-        found = _read(roi_file(name_or_file), scan, size_mm, frames or Frames())
+def read_rois(source: RoiSource, scan: Scan, size_mm: float, frames: Frames | None = None) -> Markups:
+    """The ROIs of a file, bundled template or label image, placed on `scan`. Points become cubes of `size_mm`."""
+    frames = frames or Frames()
+    if isinstance(source, Roi):
+        return Markups([source])
+    if isinstance(source, sitk.Image):
+        return Markups([frames.by_grid(roi, scan.grid) for roi in label_rois(source, "Label")])
+    with naming_the_file(source), quietly():
+        found = _read(roi_file(source), scan, size_mm, frames)
         if not found.rois and found.line_mm is None:
             raise CBCTError("It holds no ROI.")
     return found
-
-
-@contextmanager
-def naming_the_file(name_or_file: str | Path) -> Iterator[None]:
-    """Turns what goes wrong with a user's file into one error that names it."""
-    try:
-        yield
-    except (CBCTError, csv.Error) as error:
-        raise CBCTError(f"Cannot use '{name_or_file}'. {error}") from error
-    except UnicodeDecodeError as error:
-        raise CBCTError(f"Cannot use '{name_or_file}'. It is not UTF-8 text; save it as UTF-8.") from error
-    except json.JSONDecodeError as error:
-        raise CBCTError(f"Cannot use '{name_or_file}'. It is not valid JSON: {error}.") from error
-    except OSError as error:
-        raise CBCTError(f"Cannot use '{name_or_file}'. {error.strerror or error}.") from error
 
 
 def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
@@ -92,7 +83,7 @@ def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
         content = json.loads(path.read_bytes())
         if isinstance(content, dict) and "markups" in content:
             return parse_markups(content["markups"], path.stem.removesuffix(".mrk"), size_mm)
-        return Markups(parse_template(content).placed_on(scan))
+        return Markups(parse_template(content, scan))
 
     from cbct_correction.evaluation.rois.rtstruct import structure_rois
     from cbct_correction.io.dicom.files import damage_as_error

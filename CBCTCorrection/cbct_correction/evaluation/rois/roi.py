@@ -1,6 +1,7 @@
 """A named region in patient coordinates, which any grid can sample."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -14,7 +15,13 @@ TISSUES = ("fat", "muscle", "soft tissue", "bone", "lung", "air", "bladder", "wa
 
 @dataclass(frozen=True, eq=False)
 class Roi:
-    """The true voxels of `mask` on `grid`. A box, at any angle, is a single voxel."""
+    """A region of interest: the true voxels of `mask` on `grid`. A box, at any angle, is a single voxel.
+
+    With `expected_hu`, its mean must lie within `tolerance_hu` of that value, or within the default tolerance.
+
+    Example:
+        >>> measure(cbct, rois=dataclasses.replace(Roi.box("Liver", (-62, -10, 5), size_mm=10), expected_hu=55))
+    """
 
     name: str
     grid: VoxelGrid
@@ -34,7 +41,15 @@ class Roi:
         axes: np.ndarray | None = None,
         tissue: str | None = None,
     ) -> Self:
-        """In LPS, with the box's edges along the columns of `axes`. By default the tissue is read from the name."""
+        """A box-shaped ROI. One that holds no voxel is no error; its figures are "not measurable".
+
+        Args:
+            name: What results call it.
+            centre_mm: Its middle, in LPS coordinates.
+            size_mm: The edge of a cube, or the three edges of a box.
+            axes: The directions of the edges, as the columns of a matrix. The default is L, P and S.
+            tissue: ROIs of one tissue share an SNU. The default is the tissue that `name` mentions, such as "fat".
+        """
         edges = (np.eye(3) if axes is None else axes) * np.broadcast_to(size_mm, 3)
         grid = VoxelGrid((1, 1, 1), affine(edges, np.array(centre_mm)))
         return cls(name, grid, np.ones((1, 1, 1), bool), tissue_named(name) if tissue is None else tissue)
@@ -81,11 +96,12 @@ def tissue_named(name: str) -> str:
 
 def distinct(names: Iterable[str]) -> list[str]:
     """Numbers the repeats, as results are looked up by name."""
-    result: list[str] = []
+    result: dict[str, None] = {}
+    counts: Counter[str] = Counter()
     for name in names:
-        candidate, count = name, 1
+        candidate = name
         while candidate in result:
-            count += 1
-            candidate = f"{name} ({count})"
-        result.append(candidate)
-    return result
+            counts[name] += 1
+            candidate = f"{name} ({counts[name] + 1})"
+        result[candidate] = None
+    return list(result)

@@ -5,7 +5,7 @@ import json
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,31 +22,7 @@ from cbct_correction.io.atomic import replacing
 FORMAT_VERSION = 1
 _FOLDER = Path(__file__).with_name("templates")
 _ANCHORS = ("scanner", "phantom")
-_KEYS = {
-    "name",
-    "tissue",
-    "centre_mm",
-    "size_mm",
-    "axes",
-    "expected_hu",
-    "tolerance_hu",
-    "self_placed",
-    "shape",
-    "mask",
-}
-
-
-@dataclass(frozen=True)
-class Template:
-    rois: list[Roi]
-    anchor: str = "scanner"
-    """With "phantom", positions are from the middle of a round phantom's inserts, which are sought in the scan."""
-
-    def placed_on(self, scan: Scan) -> list[Roi]:
-        if self.anchor == "scanner":
-            return self.rois
-        matrix = locate_phantom(self.rois, scan)
-        return [roi.moved(matrix) for roi in self.rois]
+_BOX_KEYS = {"name", "tissue", "centre_mm", "size_mm", "axes", "expected_hu", "tolerance_hu", "self_placed"}
 
 
 def bundled_templates() -> dict[str, Path]:
@@ -62,7 +38,8 @@ def write_template(rois: Sequence[Roi], path: Path) -> None:
         draft.write_text(f'{{\n  {head},\n  "rois": [\n{lines}\n  ]\n}}\n', encoding="utf-8")
 
 
-def parse_template(content: Any) -> Template:
+def parse_template(content: Any, scan: Scan) -> list[Roi]:
+    """With the anchor "phantom", positions are from the middle of a round phantom, which is sought in `scan`."""
     if not isinstance(content, dict) or not isinstance(content.get("rois"), list) or "format_version" not in content:
         raise CBCTError('It is neither a Slicer markups file nor a template, which has "format_version" and "rois".')
     if _numbers(content, "format_version", ()) > FORMAT_VERSION:
@@ -76,7 +53,8 @@ def parse_template(content: Any) -> Template:
             rois.append(_roi(entry, number))
         except CBCTError as error:
             raise CBCTError(f"ROI {number}: {error}") from error
-    return Template(rois, anchor)
+    matrix = locate_phantom(rois, scan) if anchor == "phantom" else np.eye(4)
+    return [roi.moved(matrix) for roi in rois]
 
 
 def _entry(roi: Roi) -> dict[str, Any]:
@@ -103,7 +81,7 @@ def _entry(roi: Roi) -> dict[str, Any]:
 def _roi(entry: Any, number: int) -> Roi:
     if not isinstance(entry, dict):
         raise CBCTError("It must be an object in braces.")
-    _check_keys(entry, _KEYS)
+    _check_keys(entry, _BOX_KEYS | {"shape", "mask"})
     size_mm = _numbers(entry, "size_mm", (3,) if isinstance(entry.get("size_mm"), list) else ())
     axes = _numbers(entry, "axes", (3, 3)).T if "axes" in entry else np.eye(3)
     expected_hu, tolerance_hu = (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.tabulate import AGREEMENT_LABELS
+from cbct_correction.evaluation.metrics.agreement import AGREEMENT_LABELS
 from cbct_correction.training.crossval.design import Design
 from cbct_correction.training.crossval.fold import Fold
 from cbct_correction.training.crossval.methods import REFERENCE, UNCORRECTED

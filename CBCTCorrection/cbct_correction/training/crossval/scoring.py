@@ -9,12 +9,14 @@ import numpy as np
 
 from cbct_correction.datasets.cases import Case
 from cbct_correction.evaluation.metrics.agreement import agreement
+from cbct_correction.evaluation.metrics.contrast import cnr
 from cbct_correction.evaluation.metrics.fidelity import AnatomyFeatures
-from cbct_correction.evaluation.metrics.roi_statistics import RoiStatistics, cnr, roi_statistics, snu
-from cbct_correction.evaluation.metrics.values import Value, difference
+from cbct_correction.evaluation.metrics.uniformity import snu
 from cbct_correction.evaluation.rois.automatic import place_rois
 from cbct_correction.evaluation.rois.reading import read_rois
 from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.evaluation.rois.statistics import RoiStatistics, roi_statistics
+from cbct_correction.evaluation.values import Value, difference
 from cbct_correction.image.masks import convex_slices
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class NotMeasurable:
+    """Stands in for a figure that has no value, such as the mean of an ROI outside the scan."""
+
     reason: str
 
     def __str__(self) -> str:

@@ -1,13 +1,11 @@
-"""Figures from ROIs: mean and SD, uniformity and contrast."""
+"""The mean and standard deviation of the voxels in an ROI."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cbct_correction.evaluation.metrics.values import NotMeasurable, Value
 from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.evaluation.values import NotMeasurable, Value
 from cbct_correction.image.scan import Scan
 
 
@@ -38,20 +36,3 @@ def roi_statistics(roi: Roi, scan: Scan, field: np.ndarray) -> RoiStatistics:
         return RoiStatistics.unmeasured("outside the field of view")
     sd: Value = float(values.std(dtype=float, ddof=1)) if np.ptp(values) else NotMeasurable("zero variance")
     return RoiStatistics(float(values.mean(dtype=float)), sd, values.size < 0.95 * np.count_nonzero(inside))
-
-
-def snu(same_tissue: Sequence[RoiStatistics]) -> Value:
-    """Harms's spatial non-uniformity."""
-    means = [one.mean for one in same_tissue if isinstance(one.mean, float)]
-    return (max(means) - min(means)) / 1000 if len(means) > 1 else NotMeasurable("fewer than two measurable ROIs")
-
-
-def cnr(foreground: Sequence[RoiStatistics], background: Sequence[RoiStatistics]) -> Value:
-    """Signed. Several ROIs give the mean of their means and of their variances, so shading is not taken for noise."""
-    sides = []
-    for group in (foreground, background):
-        usable = [(one.mean, one.sd**2) for one in group if isinstance(one.sd, float)]
-        if not usable:
-            return group[0].sd
-        sides.append(np.mean(np.array(usable), axis=0))
-    return float((sides[0][0] - sides[1][0]) / math.sqrt(sides[0][1] + sides[1][1]))
