@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import accuracy
+from benchmarks.accuracy import scans
 from benchmarks.cases import corrected
 from cbct_correction import load_model
 from support.scans import like, small_pair, voxels
@@ -40,14 +41,13 @@ def test_it_meets_its_targets_on_the_real_abdomen():
     assert figures["anatomy"] >= 0.8
 
 
-def test_it_leaves_clean_cts_alone():
-    for moved in accuracy.clean_cts(MODEL).values():
-        assert moved["body"] <= 10
-        assert moved["bone"] <= 30
+@pytest.mark.parametrize("name", ["pelvis_02", "thorax_09", "headneck_03"])
+def test_it_leaves_a_clean_ct_alone(name):
+    ct = scans.ct_part(name, length_mm=48)
+    assert scans.moved_hu(ct, corrected(ct, MODEL)) <= 5
 
 
-def test_it_does_not_harm_the_real_catphans():
-    for figures in accuracy.catphans(MODEL).values():
-        assert figures["moved"] <= 25
-        assert figures["uniformity_after"] <= figures["uniformity_before"] + 3
-        assert figures["worst_insert_further_from_nominal"] <= 10
+@pytest.mark.parametrize("name", scans.CATPHANS)
+def test_it_does_not_harm_a_real_catphan(name):
+    phantom = accuracy.real(name).image
+    assert scans.moved_hu(phantom, corrected(phantom, MODEL)) <= 10

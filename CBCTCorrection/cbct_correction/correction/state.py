@@ -48,6 +48,8 @@ class CorrectionState:
         self.registered: RegisteredCt | None = None
         self.borrowed: np.ndarray | None = None
         """Once the scan is extended: the voxels that owe something to the planning CT."""
+        self.uncertainty_hu: np.ndarray | None = None
+        """The absolute error that is expected of each voxel, if it was asked for."""
         if scan.shifted:
             self.note("The scan has no negative values, so it was read as HU + 1000.")
         if Record.of(image):

@@ -6,6 +6,7 @@ from cbct_correction.errors import CBCTError
 
 SUFFIX = ".safetensors"
 _WEIGHTS = Path(__file__).with_name("weights")
+DESTREAK_WEIGHTS = _WEIGHTS / "second_stage" / f"destreak{SUFFIX}"
 
 
 def bundled_models() -> dict[str, Path]:

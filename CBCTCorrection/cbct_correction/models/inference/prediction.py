@@ -43,7 +43,7 @@ def apply_model(scan: Scan, model: Model, options: CorrectionOptions, progress: 
     spacing_mm = scan.grid.spacing_mm.tolist()
     grid = CoarseGrid(hu.shape, spacing_mm, card.spacing_mm, model.network.multiple, card.patch_size[1:])
     coarse = shrink(hu, grid, card.window_hu)
-    fields = _predict(coarse, model.network, card.patch_in(coarse.shape), options, part_of(progress, 0.2, 0.75))
+    fields = predict_fields(coarse, model.network, card.patch_in(coarse.shape), options, part_of(progress, 0.2, 0.75))
     if strength := _strength(coarse, fields.value, model):
         progress(0.75, "Applying the correction")
         apply_fields(hu, model.network.weakened(fields.value, strength), grid, model.network)
@@ -59,7 +59,7 @@ def _published_tiling(model: Model, options: CorrectionOptions) -> PublishedTili
     return model.network.published_tilings[options.tiling]
 
 
-def _predict(
+def predict_fields(
     coarse: Tensor, network: Network, patch_size: list[int], options: CorrectionOptions, progress: Progress
 ) -> DeviceResult:
     overlap, blend = network.overlap if options.overlap is None else options.overlap, options.blend
