@@ -9,7 +9,7 @@ from cbct_correction import CBCTError, MeasureOptions, Roi
 from cbct_correction.evaluation.rois.reading import read_rois
 from cbct_correction.image.grid import RAS_TO_LPS, transformed
 from cbct_correction.image.scan import Scan
-from cbct_correction.io.transforms import read_transform
+from cbct_correction.io.transforms import SeriesUids, read_transform
 from cbct_correction.registration.rigid import register_rigid
 from CBCTCorrectionLib.scene.alignment import moveOnto
 from CBCTCorrectionLib.scene.hierarchy import placeInNewStudy
@@ -104,7 +104,9 @@ def test_the_scenes_transform_aligns_the_ct_and_its_file_says_the_same(scene, tm
     before, transform = fingerprint(settings), put_under(settings["Reference"], motion)
     assert fingerprint(settings) != before
     assert Session(settings).table(settings, [])["mae"] == pytest.approx([20], abs=0.01)
-    assert read_transform(saved(transform, tmp_path / "t.tfm"), "", "") == pytest.approx(motion, abs=1e-6)
+    assert read_transform(saved(transform, tmp_path / "t.tfm"), SeriesUids(), SeriesUids()) == pytest.approx(
+        motion, abs=1e-6
+    )
 
 
 def test_the_word_that_another_ct_guided_lapses_with_another_volume(scene):

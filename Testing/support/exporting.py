@@ -11,11 +11,18 @@ from cbct_correction.options.correction import EquipmentOptions
 OFFSET_HU = 7
 
 
-def export(source, folder, model="shading", equipment=None, **choice):
+def export(source, folder, **choices):
     """Gives the image that was written."""
+    return _exported(source, folder, **choices)[0]
+
+
+def export_notes(source, folder, **choices):
+    return _exported(source, folder, **choices)[1].notes
+
+
+def _exported(source, folder, model="shading", equipment=None, destreaked=False, **choice):
     volume = read_volume(source, **choice)
     image = sitk.GetImageFromArray(sitk.GetArrayFromImage(volume.image).astype(np.int16) + OFFSET_HU)
     image.CopyInformation(volume.image)
-    Record(model, "0" * 64, False, "0" * 8, "0" * 8).store_on(image)
-    write_dicom(image, volume, folder, equipment or EquipmentOptions(), allow_truncated=False)
-    return image
+    Record(model, "0" * 64, False, "0" * 8, "0" * 8, destreaked=destreaked).store_on(image)
+    return image, write_dicom(image, volume, folder, equipment or EquipmentOptions(), allow_truncated=False)

@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 
 from cbct_correction.image.grid import RAS_TO_LPS
-from cbct_correction.io.transforms import find_registration
+from cbct_correction.io.transforms import SeriesUids, find_registration
 from CBCTCorrectionLib.scene.dicom import frameOf, instanceOf, patientOf, seriesOf, seriesOfPatient
 from CBCTCorrectionLib.scene.world import lpsToWorld
 
@@ -27,7 +27,7 @@ def applyStoredRegistration(
         return
     registrations = seriesOfPatient(database, patientOf(database, seriesOf(database, scan)), "REG")
     files = [Path(file) for uid in registrations for file in database.filesForSeries(uid)]
-    matrix = np.eye(4) if frames[0] == frames[1] else find_registration(files, *frames)
+    matrix = np.eye(4) if frames[0] == frames[1] else find_registration(files, *map(SeriesUids, frames))
     if matrix is not None:
         moveOnto(scan, reference, matrix @ np.linalg.inv(lpsToWorld(reference)), "DICOM registration")
 

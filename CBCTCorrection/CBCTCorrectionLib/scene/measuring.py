@@ -11,12 +11,13 @@ from cbct_correction import CBCTError
 from cbct_correction.evaluation.depth.comparison import Depths, compare_depths
 from cbct_correction.evaluation.depth.rays import as_table
 from cbct_correction.evaluation.rois.reading import Frames, read_rois
-from cbct_correction.evaluation.rois.roi import Roi, distinct
+from cbct_correction.evaluation.rois.roi import Roi
 from cbct_correction.evaluation.rois.statistics import RoiStatistics
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate
 from cbct_correction.image.scan import Scan
+from cbct_correction.io.names import distinct
 from CBCTCorrectionLib.scene.alignment import applyStoredRegistration
 from CBCTCorrectionLib.scene.background import offload
 from CBCTCorrectionLib.scene.dicom import frameOf, openDatabase, patientPositionOf, patientsDiffer, seriesOf

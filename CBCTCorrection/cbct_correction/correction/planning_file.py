@@ -10,7 +10,7 @@ from cbct_correction.datasets.kinds import Kind, kind_of
 from cbct_correction.datasets.patients import patients_differ
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.reading import Volume, read_volume
-from cbct_correction.io.transforms import find_registration, read_transform
+from cbct_correction.io.transforms import SeriesUids, find_registration, read_transform
 
 if TYPE_CHECKING:
     from cbct_correction.io.dicom.files import DicomFile
@@ -36,10 +36,10 @@ class PlanningFile:
             raise CBCTError(
                 "The planning CT has another patient ID than the scan. If that is meant, add --same-patient."
             )
-        frames, matrix = (scan.tag("FrameOfReferenceUID"), ct.tag("FrameOfReferenceUID")), None
+        uids, matrix = (SeriesUids.of(scan), SeriesUids.of(ct)), None
         if self.transform:
-            matrix = read_transform(self.transform, *frames)
-        elif all(frames) and frames[0] != frames[1]:
+            matrix = read_transform(self.transform, *uids)
+        elif all(uids):
             with suppress(CBCTError):  # Several of them, or a damaged one: the search does without a start.
-                matrix = find_registration([scan.path, self.path], *frames, files=(*scan.files, *self.files))
+                matrix = find_registration([scan.path, self.path], *uids, files=(*scan.files, *self.files))
         return Guide(ct.image, matrix, self.extend)

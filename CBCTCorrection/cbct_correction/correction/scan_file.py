@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -118,7 +118,7 @@ def correct_scan(task: ScanFile, setup: CorrectionSetup, progress: Progress) -> 
         return CorrectedScan(volume.image, correction, "")
     if task.source:
         export.check_pairing(correction.image, source, task.patient_only)
-    contents = export.write_dicom(
+    written = export.write_dicom(
         correction.image,
         source,
         task.output,
@@ -127,7 +127,8 @@ def correct_scan(task: ScanFile, setup: CorrectionSetup, progress: Progress) -> 
         correction.borrowed,
         task.patient_only,
     )
-    return CorrectedScan(volume.image, correction, contents)
+    record = replace(correction.record, notes=correction.record.notes + written.notes)
+    return CorrectedScan(volume.image, replace(correction, record=record), written.contents)
 
 
 def report_change(scan: sitk.Image, corrected: sitk.Image, notes: Sequence[str], path: Path) -> None:

@@ -12,7 +12,7 @@ from cbct_correction.datasets.found_scan import FoundScan
 from cbct_correction.datasets.kinds import Kind
 from cbct_correction.datasets.patients import names_a_patient
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.transforms import find_registration
+from cbct_correction.io.transforms import SeriesUids, find_registration
 
 
 class PlanningCts:
@@ -108,7 +108,7 @@ def stored_registration(cbct: FoundScan, ct: FoundScan) -> np.ndarray | None:
     """What moves the CT onto the CBCT, if a DICOM REG joins them. It is only a start, so a bad one is passed over."""
     if cbct.frame and ct.frame and (shared := {file.path for file in set(cbct.files) & set(ct.files)}):
         with suppress(CBCTError):
-            matrix = find_registration(sorted(shared), cbct.frame, ct.frame)
+            matrix = find_registration(sorted(shared), SeriesUids(cbct.frame), SeriesUids(ct.frame))
             if matrix is not None and np.allclose(matrix[:3, :3] @ matrix[:3, :3].T, np.eye(3), atol=1e-3):
                 return matrix
     return None

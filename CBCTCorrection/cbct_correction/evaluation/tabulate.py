@@ -7,10 +7,11 @@ from importlib import import_module
 
 from cbct_correction.evaluation import metrics
 from cbct_correction.evaluation.depth.comparison import Depths
-from cbct_correction.evaluation.rois.roi import Roi, distinct
+from cbct_correction.evaluation.rois.roi import Roi
 from cbct_correction.evaluation.rows import Caveat, Row
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
+from cbct_correction.io.names import distinct
 from cbct_correction.options.measuring import Tolerances
 from cbct_correction.progress import Progress, silent
 

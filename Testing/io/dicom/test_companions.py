@@ -8,7 +8,7 @@ from pydicom import uid
 
 from cbct_correction import CBCTError
 from support.dicom import cbct_slices, dataset, enhanced_ct, random_hu, save
-from support.exporting import export
+from support.exporting import export, export_notes
 from support.rt import MATCH, PLAN_IMAGE, PLAN_SERIES, assert_valid, read_all, registration, run_program, structure_set
 
 HU, SPACING_MM = random_hu(), (2.5, 0.8, 1.2)
@@ -129,3 +129,42 @@ def test_a_cut_companion_is_refused_rather_than_copied_in_part(make, slices, tmp
         with pytest.raises(CBCTError, match="cut short"):
             export(tmp_path / "source", tmp_path / "out")
     assert [path.name for path in tmp_path.iterdir()] == ["source"]
+
+
+def test_whatever_is_not_carried_over_is_listed(slices, tmp_path):
+    other = cbct_slices(HU, SPACING_MM, SeriesNumber=2)
+    plan = dataset(SOPClassUID=uid.RTPlanStorage, SOPInstanceUID="1.2.3", Modality="RTPLAN")
+    proprietary = dataset(SOPClassUID=uid.RawDataStorage, SOPInstanceUID="1.2.4", Modality="REG")
+    save([*slices, slices[0], structure_set(slices)], source := tmp_path / "source")
+    assert export_notes(source, tmp_path / "alone") == ()
+    save([*other, structure_set(other), plan, plan, proprietary], source / "more")
+    (source / "match.ini").write_text("shift")
+    assert export_notes(source, tmp_path / "out", series=1) == (
+        f"Files that lie with the scan and were not carried over: {len(other)} CT of another series, "
+        "1 REG in a vendor's own format, 1 RTPLAN, 1 RTSTRUCT of another series, 1 not DICOM.",
+    )
+
+
+def test_a_set_without_observations_and_with_a_damaged_contour_is_copied_less_that_contour(slices, tmp_path):
+    structures = structure_set(slices)
+    structures.ROIContourSequence[0].ContourSequence[0].ContourData = [1, 2, 3, 4]
+    del structures.RTROIObservationsSequence
+    save([*slices, structures], tmp_path / "source")
+    (note,) = export_notes(tmp_path / "source", tmp_path / "out")
+    (copy,) = read_all(tmp_path / "out", "RTSTRUCT")
+    assert "'Blase ü'" in note
+    assert [len(drawn.get("ContourSequence", [])) for drawn in copy.ROIContourSequence] == [0, 1]
+    assert_valid(tmp_path / "out")
+
+
+def test_a_series_without_a_frame_of_reference_gets_a_new_one_and_its_companions_follow(slices, tmp_path):
+    companions = [structure_set(slices), registration(slices)]
+    for piece in slices:
+        del piece.FrameOfReferenceUID
+    save([*slices, *companions], tmp_path / "source")
+    export(tmp_path / "source", tmp_path / "out")
+    images, (structures,), (match,) = (read_all(tmp_path / "out", kind) for kind in ("CT", "RTSTRUCT", "REG"))
+    frames = {one.FrameOfReferenceUID for one in (*images, structures, match.RegistrationSequence[1])}
+    assert frames == {roi.ReferencedFrameOfReferenceUID for roi in structures.StructureSetROISequence}
+    assert len(frames) == 1
+    assert_valid(tmp_path / "out")

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from cbct_correction import CBCTError, read_volume
 from cbct_correction.io.dicom.attributes import decimal
+from cbct_correction.io.record import Record
 from cbct_correction.options.correction import EquipmentOptions
 from support.dicom import cbct_slices, enhanced_ct, grid, random_hu, save
 from support.exporting import OFFSET_HU, export
@@ -132,4 +133,16 @@ def test_real_scans_export_validly_with_their_structure_sets(name, tmp_path):
     image = export(shared_data(f"real/{name}.zip"), tmp_path / "out")
     assert grid(read_volume(tmp_path / "out").image) == pytest.approx(grid(image), abs=1e-9)
     assert len(list((tmp_path / "out").glob("RTSTRUCT.*"))) == 1
+    assert_valid(tmp_path / "out")
+
+
+def test_lossy_compression_and_destreaking_are_declared(tmp_path):
+    slices = cbct_slices(random_hu(), (2, 1, 1))
+    slices[2].LossyImageCompression, slices[2].LossyImageCompressionRatio = "01", "8"
+    save(slices, tmp_path / "source")
+    export(tmp_path / "source", tmp_path / "out", destreaked=True)
+    for piece in read_all(tmp_path / "out"):
+        assert (piece.LossyImageCompression, piece.LossyImageCompressionRatio) == ("01", 8)
+        assert piece.SeriesDescription == "Corrected CBCT, destreaked, shading"
+    assert Record.of(read_volume(tmp_path / "out").image).destreaked
     assert_valid(tmp_path / "out")

@@ -32,7 +32,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     check_pairing(image, source, arguments.patient_only)
     borrowed = read_borrowed(image, arguments.input, arguments.borrowed)
     reporter.progress(0.6, "Writing DICOM")
-    contents = write_dicom(
+    done = write_dicom(
         image,
         source,
         arguments.output,
@@ -41,4 +41,5 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         borrowed,
         arguments.patient_only,
     )
-    reporter.result(f"Wrote {arguments.output} ({contents})", output=arguments.output, contents=contents)
+    text = f"Wrote {arguments.output} ({done.contents})"
+    reporter.result(text, output=arguments.output, contents=done.contents, notes=done.notes)

@@ -129,7 +129,7 @@ def _check_outputs(arguments: Namespace) -> None:
 
 
 def _names(arguments: Namespace) -> list[str]:
-    from cbct_correction.evaluation.rois.roi import distinct
+    from cbct_correction.io.names import distinct
 
     paths: list[Path] = arguments.images
     if arguments.name and len(arguments.name) != len(paths):
@@ -144,16 +144,16 @@ def _tag(volume: Volume | None, keyword: str) -> str:
 
 def _frames(arguments: Namespace, scan: Volume, reference: Volume | None) -> tuple[Frames, list[str]]:
     from cbct_correction.evaluation.rois.reading import Frames
-    from cbct_correction.io.transforms import find_registration, read_transform
+    from cbct_correction.io.transforms import SeriesUids, find_registration, read_transform
 
     scan_uid, reference_uid = (_tag(volume, "FrameOfReferenceUID") for volume in (scan, reference))
     series, position = _tag(scan, "SeriesInstanceUID"), _tag(scan, "PatientPosition")
     frames = Frames(scan_uid, reference_uid, scan_series=series, patient_position=position)
-    matrix = None
+    matrix, uids = None, (SeriesUids.of(scan), SeriesUids.of(reference))
     if arguments.transform:
-        matrix = read_transform(arguments.transform, scan_uid, reference_uid)
-    elif scan_uid and reference_uid and scan_uid != reference_uid:
-        matrix = find_registration([arguments.images[0], arguments.reference], scan_uid, reference_uid)
+        matrix = read_transform(arguments.transform, *uids)
+    elif all(uids):
+        matrix = find_registration([arguments.images[0], arguments.reference], *uids)
     if matrix is None:
         return frames, []
     source = f"'{arguments.transform.name}'" if arguments.transform else "the DICOM registration found with the scans"

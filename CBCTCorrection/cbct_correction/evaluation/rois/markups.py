@@ -20,6 +20,8 @@ class Markups:
     rois: list[Roi] = field(default_factory=list)
     line_mm: np.ndarray | None = None
     """The two ends of a line to draw the profile along."""
+    notes: list[str] = field(default_factory=list)
+    """What the file held and could not be used."""
 
 
 def parse_markups(markups: Any, name: str, size_mm: float) -> Markups:

@@ -85,16 +85,17 @@ def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
             return parse_markups(content["markups"], path.stem.removesuffix(".mrk"), size_mm)
         return Markups(parse_template(content, scan))
 
-    from cbct_correction.evaluation.rois.rtstruct import structure_rois
-    from cbct_correction.io.dicom.files import damage_as_error
-    from cbct_correction.io.dicom.objects import read_objects, referenced_series
+    from pydicom.uid import RTStructureSetStorage
 
-    with damage_as_error("structure set"):
-        found = read_objects(path, "RTSTRUCT")
-        if len(found) > 1:
-            raise CBCTError(f"It holds {len(found)} structure sets; name the file of one.")
-        if not found:
-            raise CBCTError("It is not a markups file, point list, template, segmentation, label map or RTSTRUCT.")
-        structures = structure_rois(found[0], size_mm, scan.grid.spacing_mm[0])
-        drawn_on = referenced_series(found[0])
-    return Markups([frames.by_uid(roi, uid, drawn_on) for roi, uid in structures])
+    from cbct_correction.evaluation.rois.rtstruct import structure_rois
+    from cbct_correction.io.dicom.objects import read_objects
+    from cbct_correction.io.dicom.rtstruct import read_structures
+
+    found = read_objects(path, RTStructureSetStorage)
+    if len(found) > 1:
+        raise CBCTError(f"It holds {len(found)} structure sets; name the file of one.")
+    if not found:
+        raise CBCTError("It is not a markups file, point list, template, segmentation, label map or RTSTRUCT.")
+    drawn = read_structures(found[0], scan.grid.spacing_mm[0])
+    rois = [(roi, structure.frame) for structure in drawn.structures for roi in structure_rois(structure, size_mm)]
+    return Markups([frames.by_uid(roi, uid, drawn.series) for roi, uid in rois], notes=drawn.notes)

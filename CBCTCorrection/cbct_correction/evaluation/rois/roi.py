@@ -1,8 +1,7 @@
 """A named region in patient coordinates, which any grid can sample."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -92,16 +91,3 @@ def tissue_named(name: str) -> str:
     """The tissue that a name such as "Fat_2" mentions, or nothing."""
     words = f" {' '.join(re.findall('[a-z]+', name.lower()))} "
     return next((tissue for tissue in TISSUES if f" {tissue} " in words), "")
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    """Numbers the repeats, as results are looked up by name."""
-    result: dict[str, None] = {}
-    counts: Counter[str] = Counter()
-    for name in names:
-        candidate = name
-        while candidate in result:
-            counts[name] += 1
-            candidate = f"{name} ({counts[name] + 1})"
-        result[candidate] = None
-    return list(result)

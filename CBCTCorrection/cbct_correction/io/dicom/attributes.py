@@ -1,9 +1,11 @@
 """What every DICOM object that we write has in common: its identity, its equipment and its encoding."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import pydicom
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
@@ -52,6 +54,12 @@ def decimal(value: object) -> str:
     return text if len(text) <= MAX_DECIMAL_LENGTH else format_number_as_ds(float(text))
 
 
+def set_contour_data(contour: Dataset, numbers: Iterable[str]) -> None:
+    """As bytes, since pydicom would take seconds over a set's coordinates. Implicit VR does not record the type."""
+    text = "\\".join(numbers).encode()
+    contour.add_new("ContourData", "OB", text + b" " * (len(text) % 2))
+
+
 def add_empty(target: Dataset, *keywords: str) -> None:
     """Type 2 attributes must be present even when their value is unknown."""
     target.update(dataset(**{keyword: None for keyword in keywords if keyword not in target}))
@@ -95,5 +103,6 @@ def save(instance: Dataset, path: Path) -> None:
             ImplementationVersionName=SOFTWARE,
         )
     )
-    instance.is_little_endian = instance.is_implicit_VR = True  # pydicom 2 does not infer these.
+    if pydicom.__version__.startswith("2."):  # It does not infer these from the transfer syntax.
+        instance.is_little_endian = instance.is_implicit_VR = True
     instance.save_as(path)

@@ -1,32 +1,28 @@
 """The structure sets and registrations that belong to a scan, and their copies for a new series."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydicom import Dataset, uid
-from pydicom.dataelem import RawDataElement
 
-from cbct_correction.io.dicom.attributes import add_empty, begin_series, dataset, is_ours, reference, save
+from cbct_correction.io.dicom.attributes import begin_series, is_ours, reference, save
 from cbct_correction.io.dicom.copying import Successors, copied
-from cbct_correction.io.dicom.files import DicomStore
-from cbct_correction.io.dicom.objects import referenced_series
+from cbct_correction.io.dicom.files import DicomStore, files_under
+from cbct_correction.io.dicom.objects import CONTENT, is_cut, items, referenced_images, referenced_series
+from cbct_correction.io.dicom.registrations import finish_registration
+from cbct_correction.io.dicom.rtstruct import contour_points
+from cbct_correction.io.dicom.rtstruct_writing import finish_structure_set
 from cbct_correction.io.dicom.series import cut_file_error, storage_class
 from cbct_correction.io.dicom.slices import DicomSlice
+from cbct_correction.io.reading import Volume
 from cbct_correction.options.correction import EquipmentOptions
 
-_LAST_REQUIRED: dict[str, str] = {
-    uid.RTStructureSetStorage: "RTROIObservationsSequence",
-    uid.SpatialRegistrationStorage: "RegistrationSequence",
-    uid.DeformableSpatialRegistrationStorage: "DeformableRegistrationSequence",
-}
-_STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
-_UNDEFINED_LENGTH = 0xFFFFFFFF
 _OF_THE_ORIGINAL = ("InstanceCreatorUID", "ReviewDate", "ReviewTime", "ReviewerName", "DeviceUID", "GantryID")
 
 
 def is_companion(header: Dataset) -> bool:
-    return storage_class(header) in _LAST_REQUIRED and not is_ours(header)
+    return storage_class(header) in CONTENT and not is_ours(header)
 
 
 def names_of(image: Dataset) -> set[str]:
@@ -36,40 +32,56 @@ def names_of(image: Dataset) -> set[str]:
 
 def examine(companion: Dataset) -> tuple[set[str], bool]:
     """The UIDs that a freshly read companion points at, as far as they are certain, and whether its file is cut."""
-    # pydicom reads a cut file without complaint, and forgets an element's length once it is used.
-    raw = (element for element in companion.values() if isinstance(element, RawDataElement))
-    short = any(element.length not in (len(element.value or b""), _UNDEFINED_LENGTH) for element in raw)
-    cut = short or _LAST_REQUIRED[storage_class(companion)] not in companion
+    cut = is_cut(companion)
     return set() if cut and "ROIContourSequence" not in companion else _targets(companion), cut
 
 
 def _targets(companion: Dataset) -> set[str]:
     """Scans can share a frame of reference, so that counts only where no images are named."""
-    found = list(referenced_series(companion))
-    if not found:
-        found = [roi.get("ReferencedFrameOfReferenceUID") for roi in companion.get("StructureSetROISequence") or []]
-    matches = companion.get("RegistrationSequence") or companion.get("DeformableRegistrationSequence") or []
+    frames = {roi.get("ReferencedFrameOfReferenceUID") for roi in items(companion, "StructureSetROISequence")}
+    found = referenced_series(companion) or frames
+    matches = [*items(companion, "RegistrationSequence"), *items(companion, "DeformableRegistrationSequence")]
     matched = [item.get("FrameOfReferenceUID") or item.get("SourceFrameOfReferenceUID") for item in matches]
     for item, frame in zip(matches, matched, strict=True):
-        found += [image.get("ReferencedSOPInstanceUID") for image in item.get("ReferencedImageSequence", [])] or [frame]
+        found |= referenced_images(item) or {frame}
     if matches and companion.get("FrameOfReferenceUID") not in matched:
-        found.append(companion.get("FrameOfReferenceUID"))  # The frame that is registered to need not have an item.
+        found.add(companion.get("FrameOfReferenceUID"))  # The frame that is registered to need not have an item.
     return {str(target) for target in found if target}
 
 
-def find_companions(store: DicomStore, source: Sequence[DicomSlice]) -> Iterator[Dataset]:
-    images = {piece.file for piece in source}
-    names = set().union(*(names_of(piece.header) for piece in source))
-    seen = set()
-    for file in store.loose_files() + (store.zipped_files() if source[0].file.member else []):
-        if file in images or not is_companion(header := store.read(file, pixels=False)):
-            continue
-        targets, cut = examine(header)
-        if cut and (targets & names or not targets):
-            raise cut_file_error(store, file)
-        if targets & names and header.SOPInstanceUID not in seen:
-            seen.add(header.SOPInstanceUID)
-            yield header
+def find_companions(scan: Volume) -> tuple[list[Dataset], list[str]]:
+    """The companions of a DICOM scan, and a note that lists whatever else lies with it."""
+    source = scan.source or ()
+    images, names = {piece.file for piece in source}, set().union(*(names_of(piece.header) for piece in source))
+    companions: dict[str, Dataset] = {}
+    others: dict[object, str] = {}
+    with DicomStore(scan.path, scan.files) as store:
+        files = store.loose_files() + (store.zipped_files() if source[0].file.member else [])
+        for file in (file for file in files if file not in images):
+            header = store.read(file, pixels=False)
+            targets, cut = examine(header) if is_companion(header) else (set(), False)
+            if cut and (targets & names or not targets):
+                raise cut_file_error(store, file)
+            if targets & names:
+                companions.setdefault(header.SOPInstanceUID, header)
+            elif header.get("SOPInstanceUID") not in names and "DirectoryRecordSequence" not in header:
+                others[header.get("SOPInstanceUID") or file] = _what_is(header)
+    if not scan.files:
+        unknown = set(files_under(scan.path)) - {file.path for file in files}
+        others |= {path: "not DICOM" for path in unknown if not path.name.startswith(".")}
+    listed = ", ".join(f"{count} {kind}" for kind, count in sorted(Counter(others.values()).items()))
+    note = f"Files that lie with the scan and were not carried over: {listed}."
+    return list(companions.values()), [note] if others else []
+
+
+def _what_is(header: Dataset) -> str:
+    """Without names or descriptions, which can identify the patient."""
+    modality = str(header.get("Modality") or "DICOM of unknown kind")
+    if is_ours(header):
+        return f"{modality} of an earlier export"
+    if is_companion(header) or modality == "CT":
+        return f"{modality} of another series"
+    return f"{modality} in a vendor's own format" if modality in ("REG", "RTSTRUCT") else modality
 
 
 class CompanionWriter:
@@ -88,47 +100,46 @@ class CompanionWriter:
             by_source[piece.header.SOPInstanceUID][piece.frame + 1] = image
         self._successors = Successors({source[0].header.SeriesInstanceUID: header.SeriesInstanceUID}, by_source)
         self._header, self._images, self._equipment = header, images, equipment
+        self._new_frame = not source[0].get("FrameOfReferenceUID")
+        self.notes: list[str] = []
+        """A sentence for each structure that lost a damaged contour."""
 
     def write(self, original: Dataset, folder: Path, number: int) -> str:
         """Returns the modality of the copy."""
+        self._drop_damaged_contours(original)
         copy = copied(original, self._successors)
+        if self._new_frame:
+            self._move_to_new_frame(copy)
         for keyword in _OF_THE_ORIGINAL:
             copy.pop(keyword, None)
         begin_series(copy, self._equipment)
         copy.SeriesDescription = self._header.SeriesDescription
         if original.SOPClassUID == uid.RTStructureSetStorage:
-            self._finish_structure_set(copy, original)
+            copy.PredecessorStructureSetSequence = [reference(original)]
+            finish_structure_set(copy, self._header, self._images)
         else:
-            copy.Modality, copy.InstanceNumber = "REG", copy.get("InstanceNumber") or 1
-            add_empty(copy, "ContentDescription", "ContentCreatorName", "Laterality")
-            copy.pop("BodyPartExamined", None)  # With some of its values, Laterality is forbidden.
+            finish_registration(copy)
         save(copy, folder / f"{copy.Modality}.{number}.dcm")
         return copy.Modality
 
-    def _finish_structure_set(self, copy: Dataset, original: Dataset) -> None:
-        header = self._header
-        copy.Modality, copy.FrameOfReferenceUID = "RTSTRUCT", header.FrameOfReferenceUID
-        copy.ApprovalStatus = "UNAPPROVED"  # Nobody has reviewed the contours on these images.
-        copy.PredecessorStructureSetSequence = [reference(original)]
-        # Contours may lie in further frames of reference, which must stay listed.
-        others = {frame.get("FrameOfReferenceUID") for frame in copy.get("ReferencedFrameOfReferenceSequence") or []}
-        copy.ReferencedFrameOfReferenceSequence = [
-            frame_of_series(header, self._images),
-            *(dataset(FrameOfReferenceUID=other) for other in sorted(others - {header.FrameOfReferenceUID, None})),
-        ]
-        add_empty(copy, "OperatorsName", "StructureSetDate", "StructureSetTime")
-        for roi in copy.get("StructureSetROISequence") or []:
-            add_empty(roi, "ROIName", "ROIGenerationAlgorithm")
-        for observation in copy.RTROIObservationsSequence:
-            add_empty(observation, "RTROIInterpretedType", "ROIInterpreter")
+    def _drop_damaged_contours(self, original: Dataset) -> None:
+        names = {roi.get("ROINumber"): roi.get("ROIName") for roi in items(original, "StructureSetROISequence")}
+        for drawn in items(original, "ROIContourSequence"):
+            contours = list(items(drawn, "ContourSequence"))
+            drawn.ContourSequence = sound = [contour for contour in contours if len(contour_points(contour))]
+            if lost := len(contours) - len(sound):
+                name = names.get(number := drawn.get("ReferencedROINumber")) or f"ROI {number}"
+                self.notes.append(f"{lost} of the {len(contours)} contours of '{name}' are damaged, and were left out.")
+            if not sound:
+                del drawn.ContourSequence  # It may be absent, but not empty.
 
-
-def frame_of_series(header: Dataset, images: list[Dataset]) -> Dataset:
-    """The item by which a structure set names the series that it is drawn on."""
-    series = dataset(SeriesInstanceUID=header.SeriesInstanceUID, ContourImageSequence=images)
-    study = dataset(
-        ReferencedSOPClassUID=_STUDY_CLASS,
-        ReferencedSOPInstanceUID=header.StudyInstanceUID,
-        RTReferencedSeriesSequence=[series],
-    )
-    return dataset(FrameOfReferenceUID=header.FrameOfReferenceUID, RTReferencedStudySequence=[study])
+    def _move_to_new_frame(self, copy: Dataset) -> None:
+        """An anonymiser took the frame of reference from the images, and may have left it in their companions."""
+        frame, images = self._header.FrameOfReferenceUID, {image.ReferencedSOPInstanceUID for image in self._images}
+        for roi in items(copy, "StructureSetROISequence"):
+            roi.ReferencedFrameOfReferenceUID = frame
+        for item in items(copy, "RegistrationSequence"):
+            if referenced_images(item) & images:
+                if item.get("FrameOfReferenceUID") == copy.get("FrameOfReferenceUID"):
+                    copy.FrameOfReferenceUID = frame
+                item.FrameOfReferenceUID = frame

@@ -8,12 +8,11 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 from pydicom import Dataset
-from pydicom.tag import BaseTag, Tag
 from pydicom.uid import CTImageStorage
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.dicom.attributes import add_empty, begin_series, dataset, decimal, new_uid, reference, save
-from cbct_correction.io.dicom.copying import Successors, copied
+from cbct_correction.io.dicom.attributes import add_empty, decimal, new_uid, reference, save
+from cbct_correction.io.dicom.copying import derived_object
 from cbct_correction.io.dicom.slices import DicomSlice
 from cbct_correction.io.record import Record
 from cbct_correction.options import PLAIN_TEXT
@@ -24,19 +23,6 @@ _MAX_DESCRIPTION_LENGTH = 64
 _PLANE = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
 
 # Only what is listed is taken over, so that nothing about the scanner, its technique or its dose is.
-_PATIENT_GROUPS = (0x0010, 0x0012)
-_OF_THE_STUDY = (
-    "SpecificCharacterSet",
-    "StudyInstanceUID",
-    "StudyDate",
-    "StudyTime",
-    "StudyID",
-    "StudyDescription",
-    "AccessionNumber",
-    "ReferringPhysicianName",
-    "PatientPosition",
-    "LongitudinalTemporalInformationModified",
-)
 _OF_THE_SCAN = (
     "FrameOfReferenceUID",
     "PositionReferenceIndicator",
@@ -52,48 +38,52 @@ _OF_THE_SCAN = (
 def series_header(source: Sequence[DicomSlice], record: Record, equipment: EquipmentOptions, own: bool) -> Dataset:
     """What all new slices share. Unless `source` is the volume's `own` scan, it lends only its patient and study."""
     first = source[0].header
-    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID", "FrameOfReferenceUID"):
+    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID"):
         if not all(piece.get(keyword) for piece in source):
             raise CBCTError(f"The source series has no {keyword}, so a new series cannot refer to it.")
     for keyword in ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID"):
         if any(piece.get(keyword) != source[0].get(keyword) for piece in source):
             raise CBCTError(f"The slices of the source series differ in {keyword}, so they are not one scan.")
-    header = copied(first, Successors(), patient_and_study(first, _OF_THE_SCAN * own))
-    begin_series(header, equipment)
     model = re.sub(f"[^{PLAIN_TEXT}]", "?", record.model)
+    described = f"{'destreaked, ' * record.destreaked}{model}"
     kind = "Extended" if record.extension else "CT-guided" if record.guide else "Corrected"
-    header.update(
-        dataset(
-            SOPClassUID=CTImageStorage,
-            Modality="CT",
-            ImageType=["DERIVED", "SECONDARY", "AXIAL"],
-            FrameOfReferenceUID=header.get("FrameOfReferenceUID") or new_uid(),
-            SeriesNumber=1000 + abs(int(first.get("SeriesNumber") or 0)) % 10**9,
-            SeriesDescription=f"{_TRUNCATED * record.truncated}{kind} CBCT, {model}"[:_MAX_DESCRIPTION_LENGTH],
-            DerivationDescription=f"For research only. Model {model[:200]}, SHA-256 {record.model_sha256}. "
-            + record.mark(),
-            ContentDate=header.InstanceCreationDate,
-            ContentTime=header.InstanceCreationTime,
-            SamplesPerPixel=1,
-            PhotometricInterpretation="MONOCHROME2",
-            BitsAllocated=16,
-            BitsStored=16,
-            HighBit=15,
-            PixelRepresentation=1,
-            RescaleIntercept="0",
-            RescaleSlope="1",
-            RescaleType="HU",
-            WindowCenter="40",
-            WindowWidth="400",
-        )
+    header = derived_object(
+        first,
+        equipment,
+        ("PatientPosition", *_OF_THE_SCAN * own),
+        SOPClassUID=CTImageStorage,
+        Modality="CT",
+        ImageType=["DERIVED", "SECONDARY", "AXIAL"],
+        SeriesNumber=1000 + abs(int(first.get("SeriesNumber") or 0)) % 10**9,
+        SeriesDescription=f"{_TRUNCATED * record.truncated}{kind} CBCT, {described}"[:_MAX_DESCRIPTION_LENGTH],
+        DerivationDescription=f"For research only. Model {model[:200]}, SHA-256 {record.model_sha256}. {record.mark()}",
+        SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2",
+        BitsAllocated=16,
+        BitsStored=16,
+        HighBit=15,
+        PixelRepresentation=1,
+        RescaleIntercept="0",
+        RescaleSlope="1",
+        RescaleType="HU",
+        WindowCenter="40",
+        WindowWidth="400",
     )
+    header.FrameOfReferenceUID = header.get("FrameOfReferenceUID") or new_uid()
+    header.ContentDate, header.ContentTime = header.InstanceCreationDate, header.InstanceCreationTime
+    if own:
+        _keep_lossy_compression(source, header)
     add_empty(header, "PatientPosition", "Laterality", "KVP", "AcquisitionNumber")
     return header
 
 
-def patient_and_study(header: Dataset, others: tuple[str, ...] = ()) -> list[BaseTag]:
-    listed = set(map(Tag, _OF_THE_STUDY + others))
-    return [tag for tag, _ in header.items() if tag in listed or tag.group in _PATIENT_GROUPS]
+def _keep_lossy_compression(source: Sequence[DicomSlice], header: Dataset) -> None:
+    """What is derived from a lossy image must say so too (PS3.3 C.7.6.1.1.5)."""
+    lossy = (piece for piece in source if piece.get("LossyImageCompression") == "01")
+    piece = next(lossy, source[0])
+    for keyword in ("LossyImageCompression", "LossyImageCompressionRatio", "LossyImageCompressionMethod"):
+        if (value := piece.get(keyword)) is not None:
+            setattr(header, keyword, value)
 
 
 def write_slices(

@@ -2,20 +2,23 @@
 
 import itertools
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.orientation import axial, oriented_like
 from cbct_correction.image.scan import Scan
+from cbct_correction.image.structure import Structure
 from cbct_correction.io.atomic import filling
 from cbct_correction.io.checksums import checksum
 from cbct_correction.io.dicom.companions import CompanionWriter, find_companions
 from cbct_correction.io.dicom.ct_series import series_header, write_slices
-from cbct_correction.io.dicom.files import DicomStore, damage_as_error
-from cbct_correction.io.dicom.mask_structure import write_mask
+from cbct_correction.io.dicom.files import damage_as_error
+from cbct_correction.io.dicom.rtstruct_writing import write_structures
 from cbct_correction.io.dicom.slices import DicomSlice
 from cbct_correction.io.formats import image_extension, mask_beside
 from cbct_correction.io.image_files import read_image_file
@@ -26,6 +29,14 @@ from cbct_correction.options.correction import EquipmentOptions
 
 _BORROWED_ROI = "Borrowed from CT"
 _MAX_SHIFT_VOXELS = 0.5  # Programs round a grid differently. The slices are written at the source's own positions.
+
+
+@dataclass(frozen=True)
+class DicomExport:
+    contents: str
+    """What was written, as in "93 CT slices, 1 RTSTRUCT"."""
+    notes: tuple[str, ...]
+    """Sentences on what was not carried over."""
 
 
 def source_slices(volume: Volume) -> tuple[DicomSlice, ...]:
@@ -89,8 +100,8 @@ def write_dicom(
     allow_truncated: bool,
     borrowed: sitk.Image | None = None,
     patient_only: bool = False,
-) -> str:
-    """Writes the corrected `image` and the companions of its scan, whole or not at all. Returns what it wrote.
+) -> DicomExport:
+    """Writes the corrected `image` and the companions of its scan, whole or not at all.
 
     With `patient_only`, the volume is not the scan `source`, and shares only its patient and study.
     """
@@ -108,18 +119,23 @@ def write_dicom(
         raise CBCTError("The volume's axes are sheared, which a CT series cannot describe.")
     own = () if patient_only else slices
     first = round(image.TransformPhysicalPointToContinuousIndex(source.image.GetOrigin())[2]) if own else 0
-    with quietly(), damage_as_error("source"), filling(folder) as draft, DicomStore(source.path, source.files) as store:
+    with quietly(), damage_as_error("source"):
+        companions, notes = find_companions(source) if own else ([], [])
+    with quietly(), damage_as_error("source"), filling(folder) as draft:
         header = series_header(slices, record, equipment, own=bool(own))
         images = write_slices(image, header, own, draft, first)
         written = Counter({"CT slices": len(images)})
         if own:
             writer = CompanionWriter(own, header, images, equipment, first)
-            written.update(writer.write(found, draft, n) for n, found in enumerate(find_companions(store, own), 1))
+            written.update(writer.write(found, draft, n) for n, found in enumerate(companions, 1))
+            notes += writer.notes
         if borrowed is not None:
             mask = oriented_like(borrowed, source.image)
-            write_mask(mask, _BORROWED_ROI, header, images, equipment, draft / "RTSTRUCT.borrowed.dcm")
+            grid = VoxelGrid.of(mask)
+            region = Structure.from_mask(_BORROWED_ROI, sitk.GetArrayViewFromImage(mask), grid)
+            write_structures([region], _BORROWED_ROI, grid, header, images, equipment, draft / "RTSTRUCT.borrowed.dcm")
             written["RTSTRUCT"] += 1
-    return ", ".join(f"{count} {kind}" for kind, count in written.items())
+    return DicomExport(", ".join(f"{count} {kind}" for kind, count in written.items()), tuple(notes))
 
 
 def _record_of(image: sitk.Image) -> Record:

@@ -1,38 +1,52 @@
-"""DICOM objects that are not images: structure sets and registrations."""
+"""Finds DICOM objects that are not images, such as structure sets and registrations, and looks into them."""
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
 
 from cbct_correction.io.dicom.files import DicomFile, DicomStore
+from cbct_correction.io.dicom.series import storage_class
+
+CONTENT: dict[str, str] = {
+    uid.RTStructureSetStorage: "ROIContourSequence",
+    uid.SpatialRegistrationStorage: "RegistrationSequence",
+    uid.DeformableSpatialRegistrationStorage: "DeformableRegistrationSequence",
+}
+"""By SOP class, the sequence without which an object says nothing."""
+_UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
-def read_objects(path: Path, modality: str, files: Sequence[DicomFile] = ()) -> list[Dataset]:
-    """Those in a file, folder or zip archive, or among `files`, each once."""
+def read_objects(path: Path, sop_class: str, files: Sequence[DicomFile] = ()) -> list[Dataset]:
+    """Those in a file, folder or zip archive, or among `files`, each once.
+
+    They are chosen by SOP class, because vendors give their own formats the same modality.
+    """
     with DicomStore(path, files) as store:
         headers = (store.read(file, pixels=False) for file in store.loose_files() or store.zipped_files())
-        return list({h.get("SOPInstanceUID"): h for h in headers if h.get("Modality") == modality}.values())
+        return list({h.get("SOPInstanceUID"): h for h in headers if storage_class(h) == sop_class}.values())
 
 
-def registered_frames(registration: Dataset) -> dict[str, np.ndarray]:
-    """For each frame of reference, the matrix from it to the registration's own (PS3.3 C.20.2)."""
-    frames = {str(registration.FrameOfReferenceUID): np.eye(4)}
-    for item in registration.get("RegistrationSequence") or []:
-        steps = [
-            np.asarray_chkfinite(step.FrameOfReferenceTransformationMatrix, dtype=float).reshape(4, 4)
-            for step in item.MatrixRegistrationSequence[0].MatrixSequence
-        ]
-        if uid := item.get("FrameOfReferenceUID"):
-            frames[str(uid)] = reduce(np.matmul, reversed(steps))  # the first is applied first
-    return frames
+def items(holder: Dataset, *keywords: str) -> Iterator[Dataset]:
+    """The items of a sequence, or of sequences within its items. One that is missing counts as empty."""
+    for item in holder.get(keywords[0]) or []:
+        yield from items(item, *keywords[1:]) if keywords[1:] else [item]
+
+
+def is_cut(instance: Dataset) -> bool:
+    """Ask before using it: pydicom reads a cut file without complaint, and forgets an element's length once used."""
+    raw = (element for element in instance.values() if isinstance(element, RawDataElement))
+    short = any(element.length not in (len(element.value or b""), _UNDEFINED_LENGTH) for element in raw)
+    return short or CONTENT[storage_class(instance)] not in instance
 
 
 def referenced_series(structures: Dataset) -> set[str]:
     """The UIDs of the series that a structure set was drawn on."""
-    frames = structures.get("ReferencedFrameOfReferenceSequence") or []
-    studies = (study for frame in frames for study in frame.get("RTReferencedStudySequence") or [])
-    series = (item for study in studies for item in study.get("RTReferencedSeriesSequence") or [])
-    return {str(uid) for item in series if (uid := item.get("SeriesInstanceUID"))}
+    nested = ("ReferencedFrameOfReferenceSequence", "RTReferencedStudySequence", "RTReferencedSeriesSequence")
+    return {str(found) for item in items(structures, *nested) if (found := item.get("SeriesInstanceUID"))}
+
+
+def referenced_images(item: Dataset) -> set[str]:
+    """The UIDs of the images that an item of a registration names."""
+    return {str(image.get("ReferencedSOPInstanceUID")) for image in items(item, "ReferencedImageSequence")}

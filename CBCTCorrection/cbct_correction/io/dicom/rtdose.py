@@ -13,9 +13,8 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.image.checks import check_grid
 from cbct_correction.image.grid import VoxelGrid, affine
 from cbct_correction.image.orientation import axial
-from cbct_correction.io.dicom.attributes import add_empty, begin_series, dataset, decimal, reference, save
-from cbct_correction.io.dicom.copying import Successors, copied
-from cbct_correction.io.dicom.ct_series import patient_and_study
+from cbct_correction.io.dicom.attributes import add_empty, dataset, decimal, reference, save
+from cbct_correction.io.dicom.copying import derived_object
 from cbct_correction.io.dicom.files import damage_as_error
 from cbct_correction.options.correction import EquipmentOptions
 
@@ -51,9 +50,7 @@ def write_dose(
     dose: sitk.Image, header: Dataset, plan: Dataset, comment: str, equipment: EquipmentOptions, path: Path
 ) -> None:
     """`dose` is in Gy for the whole of `plan`. It joins the patient, study and frame of the series of `header`."""
-    instance = copied(header, Successors(), patient_and_study(header, ("FrameOfReferenceUID",)))
-    instance.pop("PatientPosition", None)
-    begin_series(instance, equipment)
+    instance = derived_object(header, equipment)
     gy, spacing_mm = sitk.GetArrayViewFromImage(dose), dose.GetSpacing()
     scaling = f"{max(float(gy.max()), 1e-3) * 1.0001 / _FULL_SCALE:.6e}"
     instance.update(

@@ -7,7 +7,7 @@ from typing import Any
 
 from cbct_correction.comparison.forest import regressor_class
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.rois.roi import distinct
+from cbct_correction.io.names import distinct
 from cbct_correction.models.catalog import bundled_models, find_model
 from cbct_correction.models.model import load_model
 from cbct_correction.options.crossval import RANDOM_FOREST, TISSUE_SHADING
