@@ -24,8 +24,8 @@ def test_a_batch_depends_only_on_the_seed_and_the_step(sources):
 
 
 def test_twins_differ_only_by_their_disease(sources):
-    batch = SimulatedSlabs(sources, PLAN, 4, seed=1)[0]
+    batch = SimulatedSlabs(sources, PLAN, 6, seed=1)[0]
     difference = batch["scan"][:2] - batch["scan"][-2:]
-    assert len(batch["scan"]) == 6
+    assert len(batch["scan"]) == 8
     assert difference.any()
     assert not difference[batch["disease"].sum(1, keepdim=True) == 0].any()

@@ -56,7 +56,7 @@ def pretrain(
     torch.manual_seed(settings["seed"])
     shape = start.card.settings if start else preset.settings
     if not start and "simulator" not in settings:  # Version 0.2.0 began this run, with its own shading network.
-        shape = {key: value for key, value in shape.items() if key != "tissue_levels"}
+        shape = {key: value for key, value in shape.items() if key != "revision"}
     card = ModelCard(name, preset.description, name, shape, preset.spacing_mm, WINDOW_HU, preset.patch_size)
     network = network_class(name)(**shape)
     if start:

@@ -1,8 +1,9 @@
 """The default network. It draws no image: it predicts two smooth fields that rescale the scan's own voxels."""
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -24,7 +25,7 @@ _WIDTHS, _LEARNING_RATE = (32, 64, 96, 128), 1.2e-3
 _CLEAN_SHARE = 0.125
 """This share of the patches from pairs shows the CT itself, so that the network goes on leaving good scans alone."""
 _AIR_WEIGHT, _LESION_WEIGHT = 0.15, 5.0
-_GOOD_SCAN, _GOOD_SCAN_WEIGHT = 0.06, 1.0
+_GOOD_SCAN, _GOOD_SCAN_WEIGHT = 0.06, 0.5
 """A scan with less mean error counts for more: harming one is the worse fault."""
 _UNEVENNESS_WEIGHT, _CURVATURE_WEIGHT = 1.0, 0.15
 
@@ -38,7 +39,8 @@ class ShadingNet(Network):
     Args:
         widths: The channels of each level.
         refine: Whether to look a second time, at the first result.
-        tissue_levels: Whether it is also shown how far fat and muscle read from their known values.
+        revision: From 2 on, it is also shown how far fat and muscle read from their known values, and it takes the end
+            slices to go on, so that one slice gives the same as a stack of its copies.
     """
 
     overlap = (0.5, 0.5, 0.5)
@@ -56,22 +58,23 @@ class ShadingNet(Network):
     )
     pretraining_preset = PretrainingPreset(
         description="Removes shading with a smooth gain field, and keeps the scan's own detail.",
-        settings={"widths": _WIDTHS, "refine": True, "tissue_levels": True},
+        settings={"widths": _WIDTHS, "refine": True, "revision": 2},
         patch_size=(16, 0, 0),
         steps=25_000,
         batch_size=4,
         learning_rate=_LEARNING_RATE,
-        simulation={"depth": 6, "reuse": 4, "twins": True},
+        simulation={"depth": 6, "thinner": (1, 1, 2, 2, 3), "reuse": 3, "twins": True},
     )
 
-    def __init__(self, widths: tuple[int, ...] = _WIDTHS, refine: bool = False, tissue_levels: bool = False) -> None:
+    def __init__(self, widths: tuple[int, ...] = _WIDTHS, refine: bool = False, revision: int = 1) -> None:
         super().__init__()
-        self._refine, self._tissue_levels = refine, tissue_levels
+        self._refine, self._revision = refine, revision
+        block = partial(_Block, beyond_ends="replicate" if revision > 1 else "zeros")
         self.multiple = (1, 2 ** len(widths), 2 ** len(widths))
-        self.stem = nn.Conv2d(16 if tissue_levels else 8, widths[0], 4, stride=2, padding=1)
-        self.encode = nn.ModuleList(_Block(width) for width in widths)
+        self.stem = nn.Conv2d(16 if revision > 1 else 8, widths[0], 4, stride=2, padding=1)
+        self.encode = nn.ModuleList(block(width) for width in widths)
         self.down = nn.ModuleList(nn.Conv2d(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
-        self.bottom = _Block(widths[-1])
+        self.bottom = block(widths[-1])
         self.context = nn.Sequential(
             nn.Linear(sum(widths), 128),
             nn.LayerNorm(128, elementwise_affine=False),
@@ -79,7 +82,7 @@ class ShadingNet(Network):
             nn.Linear(128, sum(widths)),
         )
         self.up = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(widths))
-        self.decode = nn.ModuleList(_Block(width) for width in widths[:-1])
+        self.decode = nn.ModuleList(block(width) for width in widths[:-1])
         self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
         with torch.no_grad():
             self.context.get_parameter("3.weight").mul_(0.1)
@@ -100,7 +103,7 @@ class ShadingNet(Network):
         batch, _, depth, *_ = density.shape
         full_precision = torch.autocast(density.device.type, enabled=False)
         with full_precision:
-            features = _features(density[:, 0], self._tissue_levels)
+            features = _features(density[:, 0], tissue_levels=self._revision > 1)
         body = features[:, :1].contiguous()
         x = self.stem(features)
         levels, summaries = [], []
@@ -167,16 +170,19 @@ class ShadingRecipe(AnnealedRecipe):
 
 class SimulatedShadingRecipe(AnnealedRecipe):
     def losses(self, batch: Batch, done: float) -> Losses:
-        scan = self._with_second_look(batch["scan"], len(batch["disease"])) if batch["seed"] % 2 else batch["scan"]
+        ill = len(batch["disease"])
+        scan = self._with_second_look(batch["scan"], slice(ill, ill + (len(batch["scan"]) - 2 * ill + 1) // 3))
         fields = self.predict(scan)
         losses = _losses(scan, fields, batch["target"], batch["lesions"], batch["mask"])
         return losses | erasure_losses(ShadingNet, batch, fields, lesion_weight=1.0, organ_weight=0.45)
 
     @torch.no_grad()
-    def _with_second_look(self, scans: Tensor, index: int) -> Tensor:
-        """Corrects one scan beforehand. The network trains in one pass, but will be run on its own result too."""
-        scan = scans[index, None]
-        return scans.slice_scatter(ShadingNet.render(scan, self.predict(scan)).clamp(max=CEILING), 0, index, index + 1)
+    def _with_second_look(self, scans: Tensor, some: slice) -> Tensor:
+        """Corrects some scans beforehand. The network trains in one pass, but will be run on its own result too."""
+        scans = scans.clone()
+        if len(scans[some]):
+            scans[some] = ShadingNet.render(scans[some], self.predict(scans[some])).clamp(max=CEILING)
+        return scans
 
 
 def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor, mask: Tensor) -> Losses:
@@ -196,6 +202,7 @@ def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor, mask:
     bends = [
         (fields.diff(2, axis).abs() * stiffness.narrow(axis, 1, stiffness.shape[axis] - 2)).sum((0, 2, 3, 4))
         for axis in (2, 3, 4)
+        if fields.shape[axis] > 2
     ]
     gain_bend, low_bend = torch.stack(bends).sum(0)
     return {
@@ -206,10 +213,10 @@ def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor, mask:
 
 
 class _Block(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, beyond_ends: Literal["replicate", "zeros"]) -> None:
         super().__init__()
         self.first = nn.Conv2d(width, width, 3, padding=1)
-        self.across = nn.Conv2d(width, width, (3, 1), padding=(1, 0))
+        self.across = nn.Conv2d(width, width, (3, 1), padding=(1, 0), padding_mode=beyond_ends)
         self.last = nn.Conv2d(width, width, 3, padding=1)
 
     def forward(self, x: Tensor, depth: int) -> Tensor:

@@ -40,23 +40,23 @@ def miscalibrated(density: Tensor, error: Tensor, field: Field, severity: Tensor
     return Shading(shading.gain * scale, shading.offset * scale + air)
 
 
-def mildly_shaded(density: Tensor, is_human: Tensor, draws: Draws) -> Shading:
-    """What a good modern scanner leaves: slight cupping, a dark or bright patch, a wrong level or an offset.
+def mildly_shaded(density: Tensor, is_shaded: Tensor, is_human: Tensor, draws: Draws) -> Shading:
+    """What a good modern scanner leaves: noise, slight cupping, a dark or bright patch, a wrong level or an offset.
 
     A phantom's plastic is unknown, so nothing could tell its level: it keeps the right one at its surface.
     """
     outward = tissues.outwardness(density, draws.grid)
-    is_cupped = torch.maximum(draws.chance(0.6), 1 - is_human)
-    cupping = is_cupped * draws.log_uniform(0.018, 0.16) * draws.either(0.85, 1.0, -0.6)
-    gain = 1 - cupping * (1 - outward * (1 + is_human * draws.chance(0.5) * draws.uniform(-0.4, 0.3)))
+    is_cupped = torch.maximum(draws.chance(0.55), 1 - is_human)
+    cupping = is_cupped * draws.log_uniform(0.02, 0.15) * draws.either(0.88, 1.0, -0.6)
+    gain = 1 - cupping * (1 - outward * (1 + is_human * draws.chance(0.4) * draws.uniform(-0.4, 0.3)))
 
-    # A slab that is not cupped has one of the other faults at least.
-    kind = draws.uniform() * (1 + is_cupped)
-    has_patch, has_offset, has_level = kind < 0.45, (kind > 0.4) & (kind < 0.8), (kind > 0.75) & (kind < 1.1)
+    fault = draws.uniform() * (1 + 2 * is_cupped)  # A slab that is not cupped has another fault for certain.
+    has_patch, has_offset, has_level = fault < 0.4, (fault > 0.37) & (fault < 0.8), (fault > 0.77) & (fault < 1.2)
     gain = gain * (1 + is_human * has_level * draws.log_uniform(0.025, 0.12) * draws.either(0.7, -1.0, 1.0))
     gain = gain * (1 + has_patch * draws.uniform(0.05, 0.25) * draws.either(0.7, -1.0, 0.7) * _patch(density, draws))
-    offset = is_human * has_offset * draws.uniform(0.025, 0.07) * draws.either(0.65, -1.0, 1.0)
-    return Shading(gain, offset.expand_as(gain))
+    offset = is_human * has_offset * draws.uniform(0.025, 0.065) * draws.either(0.7, -1.0, 1.0)
+    grain = draws.noise(*draws.grid.shape) * (draws.chance(0.5) * draws.uniform(0, 0.024) / draws.grid.pixel_mm)
+    return Shading(1 + is_shaded * (gain - 1), is_shaded * offset + grain)
 
 
 def level_of(scan: Tensor, density: Tensor, in_view: Tensor) -> Tensor:

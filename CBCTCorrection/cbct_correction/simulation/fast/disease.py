@@ -32,9 +32,10 @@ def with_disease(density: Tensor, draws: Draws) -> Disease:
 def _with_changed_organ(density: Tensor, dents: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
     """A fatty or enhancing organ, which keeps its outline; or a bladder full of contrast agent, which makes its own."""
     organs, is_bladder = tissues.organs(density), draws.uniform() < 0.4
+    organs *= draws.blur((draws.blur(organs, 10) > 0.85).float(), 10) > 0.08  # not the thin muscles around them
     (place,) = draws.places(draws.blur(torch.where(is_bladder, (density > 0.7).float(), organs), 14) > 0.85, 1)
-    radius_mm = torch.where(is_bladder, draws.uniform(20, 65), draws.uniform(35, 130))
-    shape = draws.blob(place, radius_mm, radius_mm * draws.uniform(1, 2), dents) * draws.chance(0.9)
+    radius_mm = torch.where(is_bladder, draws.uniform(20, 65), draws.uniform(35, 110))
+    shape = draws.blob(place, radius_mm, radius_mm * draws.uniform(1, 2), dents) * draws.chance(0.8)
     area_mm2 = tissues.body(density).sum((2, 3), keepdim=True).amax(1, keepdim=True) * draws.grid.pixel_mm**2
     shape *= torch.where(is_bladder, (density > 0.3).float(), organs) * (area_mm2 > _HEAD_MM2)
     level = torch.where(is_bladder, draws.uniform(1.1, 1.55), draws.either(0.85, draws.uniform(0.93, 1.02), 1.14))

@@ -42,7 +42,7 @@ def retinted(density: Tensor, draws: Draws) -> Tensor:
     thinned = -functional.max_pool2d(-torch.where(density > 0.85, density.clamp(0.89, 1.08), 1.08), 3, 1, 1)
     density = density + draws.chance(0.2) * (thinned - density.clamp(0.89, 1.08)).clamp_(max=0) * (density < 1.15)
     boneless = (1 - 12 * draws.blur((density > 1.3).float(), 6)).clamp_(min=0)
-    density = density - draws.chance(0.7) * draws.uniform(0.5, 1) * boneless * (density - 1.055).clamp(0, 0.25)
+    density = density - draws.chance(0.6) * draws.uniform(0.4, 0.95) * boneless * (density - 1.055).clamp(0, 0.25)
 
     softer = draws.uniform(-0.2, 0.35)  # a lower tube voltage raises bone and lowers fat
     shift = softer * (density - 1.08).clamp_(min=0)

@@ -1,5 +1,6 @@
 """Voxel positions around the isocentre, and the shapes that are drawn on them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,9 +24,14 @@ class Grid:
     @classmethod
     def centred(cls, depth: int, slice_mm: float, size: int, pixel_mm: float, device: str = "cpu") -> "Grid":
         """`depth` slices of `size` x `size` pixels."""
-        z, across = (torch.arange(count, device=device) - (count - 1) / 2 for count in (depth, size))
-        y = (across * pixel_mm).view(1, -1, 1)
-        return cls((z * slice_mm).view(-1, 1, 1), y, y.mT, pixel_mm, slice_mm)
+        point = torch.zeros(1, 1, 1, device=device)
+        return cls(point, point, point, pixel_mm, slice_mm).resized((depth, size, size))
+
+    def resized(self, shape: Sequence[int]) -> "Grid":
+        """A centred grid of the same voxels."""
+        z, y, x = (torch.arange(count, device=self.x.device) - (count - 1) / 2 for count in shape)
+        across = (y.view(1, -1, 1) * self.pixel_mm, x.view(1, 1, -1) * self.pixel_mm)
+        return Grid(z.view(-1, 1, 1) * self.slice_mm, *across, self.pixel_mm, self.slice_mm)
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -38,9 +38,9 @@ class DestreakNet(Network):
         settings={"widths": _WIDTHS},
         patch_size=(16, 0, 0),
         steps=20_000,
-        batch_size=8,
+        batch_size=9,
         learning_rate=2e-3,
-        simulation={"depth": 6, "reuse": 40, "twins": True, "window": 96, "mix": (0.08, 0.06, 0.2, 0.26)},
+        simulation={"depth": 6, "reuse": 40, "twins": True, "window": 96, "mild": 0, "unshaded": 0.25},
         spacing_mm=(3.0, 2.0, 2.0),
     )
 
@@ -82,7 +82,7 @@ class DestreakRecipe(AnnealedRecipe):
             fields = self._forward(batch["scan"], slice(index, index + 1))
         batch = {name: values[:, :, index, None] for name, values in batch.items() if values.ndim}
         losses = _losses(batch["scan"], fields, batch["target"], batch["lesions"])
-        return losses | erasure_losses(DestreakNet, batch, fields, lesion_weight=0.25, organ_weight=0.1)
+        return losses | erasure_losses(DestreakNet, batch, fields, lesion_weight=0.8, organ_weight=0.1)
 
 
 def _losses(scan: Tensor, fields: Tensor, target: Tensor, lesions: Tensor) -> Losses:
