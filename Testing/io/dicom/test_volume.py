@@ -80,7 +80,7 @@ def test_a_nested_export_with_strays_and_duplicates_is_read(zipped, tmp_path):
 def test_files_without_a_preamble_are_read_whatever_they_start_with(first_tag, syntax, tmp_path):
     for path in save(ct_slices(HU, InstanceCreationDate="20200102"), tmp_path, syntax):
         content = path.read_bytes()
-        path.write_bytes(content[content.index(first_tag) :])
+        path.write_bytes(content[content.index(first_tag, content.index(b"AXIAL") if first_tag[2] > 8 else 0) :])
     (tmp_path / "voxels.raw").write_bytes(np.array([8, 5, 7, 9] * 50, "<i2").tobytes())
     assert np.array_equal(voxels(tmp_path), HU)
 
