@@ -11,7 +11,8 @@ from cbct_correction import load_model, measure
 from cbct_correction.cli.main import main
 from cbct_correction.evaluation import metrics
 from cbct_correction.evaluation.summary import summarise
-from support.bodies import GRID, body, image, rigid, shaded
+from cbct_correction.io.record import Record
+from support.bodies import GRID, X, Y, ball, body, image, rigid, shaded
 from support.dicom import ct_slices, dataset, save
 from support.structures import registration, square, structure_set
 
@@ -82,7 +83,7 @@ def test_the_report_is_self_contained_and_names_stay_text(tmp_path):
     outputs = "--rois points.csv --report r.html --csv t.csv --reference ct.nrrd"
     assert main(["measure", "cbct.nrrd", "corrected.nrrd", "--name", "CBCT", "--name", NAME, *outputs.split()]) == 0
     page = Page(tmp_path / "r.html")
-    assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * 8
+    assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * 9
     assert "script" not in page.tags
     for text in (f"Error: {NAME} minus the reference", f"{NAME}: mean (HU)", "not a standard", "Histogram"):
         assert text in page.text
@@ -101,12 +102,33 @@ def test_the_report_of_correct_names_the_model(tmp_path):
     assert "Change: Corrected minus CBCT" in text
 
 
-def test_the_report_says_when_the_field_cuts_the_body(tmp_path):
-    whole = sitk.ReadImage("cbct.nrrd")
-    sitk.WriteImage(whole[whole.GetWidth() // 3 :], "cut.nrrd")
-    for name, count in (("cbct", 0), ("cut", 1)):
-        assert main(["measure", f"{name}.nrrd", "--report", "r.html"]) == 0
-        assert Page(tmp_path / "r.html").text.count("The field of view cuts the body") == count
+def test_the_report_says_whose_scan_it_is_unless_it_is_anonymous(tmp_path):
+    scanner = {"Manufacturer": "Acme", "ManufacturerModelName": "Cone 1"}
+    save_series(tmp_path / "Doe_cbct", "1.1", PatientID="ID-4711", AcquisitionDate="20240301", **scanner)
+    (tmp_path / "ct.nrrd").rename("Doe_ct.nrrd")
+    (tmp_path / "Doe_table.csv").write_text("HU,density\n-1000,0\n1000,2")
+    sitk.WriteImage(image(ball((99, 0, 0), 6).view(np.uint8)), "Doe_fat.nrrd")
+    command = "measure Doe_cbct --reference Doe_ct.nrrd --rois Doe_fat.nrrd --report r.html --depth-point 0 0 0"
+    command += " --density-table Doe_table.csv"
+    for flags, shown in (("", True), (" --anonymous", False)):
+        assert main((command + flags).split()) == 0
+        text = Page(tmp_path / "r.html").text
+        assert [word in text for word in ("ID-4711", "2024-03-01", "Doe_ct.nrrd", "Doe")] == [shown] * 4
+        assert all(word in text for word in ("Acme Cone 1", "Signature", "fat: mean"))
+
+
+def test_the_report_shows_borrowed_tissue_and_uncertainty_with_their_shares(tmp_path, capfd):
+    sitk.WriteImage(image(CT)[:44], "half.nrrd")
+    Record(guide="c0ffee").store_on(extended := image(CT))
+    sitk.WriteImage(extended, "extended.nrrd")
+    sitk.WriteImage(image(np.select([X > 0, Y > 0], [-1, 80], 20).astype(np.int16)), "map.nrrd")
+    (tmp_path / "who.json").write_text('{"patient_id": "<ID-7>"}')
+    found = as_json(capfd, "half.nrrd extended.nrrd --uncertainty map.nrrd --report r.html --header who.json")
+    assert [found["images"][1][key] for key in ("borrowed_percent", "uncertain_percent")] == pytest.approx(
+        [50, 50], abs=1
+    )
+    text = Page(tmp_path / "r.html").text
+    assert all(words in text for words in ("planning CT: 50% of the body", "above 50 HU in 50% of the body", "<ID-7>"))
 
 
 def test_a_template_saved_with_the_ct_judges_without_it(capfd):
@@ -178,6 +200,8 @@ def test_another_patients_ct_is_refused(tmp_path, capfd):
         ("--rois points.csv --csv points.csv", "overwrite the input"),
         ("--csv ct.nrrd", "must end in .csv"),
         ("--rois points.csv --cnr CTV fat", "'CTV'"),
+        ("--uncertainty ct.nrrd", "must be the map"),
+        ("--header points.csv", "not valid JSON"),
         ("--register", "need --reference"),
         ("--reference ct.nrrd --transform points.csv", "must be DICOM too"),
         ("--save-template none.json", "no ROIs"),

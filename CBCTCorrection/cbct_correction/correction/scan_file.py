@@ -15,7 +15,7 @@ from cbct_correction.io.atomic import check_new_folder
 from cbct_correction.io.formats import image_extension, mask_beside
 from cbct_correction.io.outputs import check_output
 from cbct_correction.io.reading import read_volume
-from cbct_correction.io.record import Record, model_of
+from cbct_correction.io.record import Record
 from cbct_correction.io.writing import write_volume
 from cbct_correction.options.correction import CorrectionOptions, EquipmentOptions
 from cbct_correction.progress import Progress, part_of
@@ -132,9 +132,7 @@ def correct_scan(task: ScanFile, setup: CorrectionSetup, progress: Progress) -> 
 
 
 def report_change(scan: sitk.Image, corrected: sitk.Image, notes: Sequence[str], path: Path) -> None:
-    from cbct_correction.evaluation.measuring import run_measurement
-    from cbct_correction.evaluation.report.page import write_report
+    from cbct_correction.evaluation.report.layout import ReportHeader
+    from cbct_correction.evaluation.report.page import report_correction
 
-    measured = run_measurement({"CBCT": scan, "Corrected": corrected}, auto_rois=True)
-    measured.table.notes[:0] = notes
-    write_report(measured, {"Corrected": model_of(corrected)}, path)
+    report_correction(scan, corrected, path, ReportHeader())

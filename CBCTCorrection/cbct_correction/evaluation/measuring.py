@@ -12,13 +12,16 @@ from cbct_correction.evaluation.depth.comparison import compare_depths
 from cbct_correction.evaluation.depth.density_table import DensityTable
 from cbct_correction.evaluation.depth.rays import as_point, as_table
 from cbct_correction.evaluation.rois.reading import Frames, RoiSource, read_rois
+from cbct_correction.evaluation.rows import Caveat, Verdict
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate
+from cbct_correction.image.field_of_view.truncation import TRUNCATION_NOTE
 from cbct_correction.image.grid import VoxelGrid
+from cbct_correction.image.orientation import axial
 from cbct_correction.image.scan import Scan
 from cbct_correction.io.checksums import fingerprint
-from cbct_correction.io.record import Record
+from cbct_correction.io.record import Record, model_of
 from cbct_correction.options.measuring import MeasureOptions, Tolerances
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.registration.rigid import register_rigid
@@ -32,6 +35,8 @@ class Measured:
 
     study: Study
     table: Measurement
+    models: list[str]
+    """The model that corrected each image, if its record says."""
     line_mm: np.ndarray | None
     onto_scan: np.ndarray
     """The matrix by which the reference was moved."""
@@ -98,12 +103,16 @@ def run_measurement(
     density_table: DensityTable | str | Path | None = None,
     frames: Frames | None = None,
     progress: Progress = silent,
+    uncertainty: sitk.Image | None = None,
+    anonymous: bool = False,
 ) -> Measured:
+    """`measure`, for commands. `uncertainty` is of the last image, and `anonymous` names nothing after its file."""
     if not images:
         raise CBCTError("There is no image to measure.")
     if density_table and depth_point is None:
         raise CBCTError("A density table is for the water-equivalent depth, so it needs a depth point.")
     densities, options, frames = as_table(density_table), options or MeasureOptions(), frames or Frames()
+    densities = replace(densities, name="the given table") if anonymous and density_table else densities
     scans = {name: Scan.of(image) for name, image in images.items()}
     first, moved = next(iter(scans.values())), None
     if reference is not None:
@@ -116,18 +125,27 @@ def run_measurement(
     masks = [] if mask is None else read_rois(mask, first, options.roi_size_mm, frames).rois
     if mask is not None and not masks:
         raise CBCTError("The mask is a line, which encloses no volume.")
-    found = [read_rois(source, first, options.roi_size_mm, frames) for source in rois]
+    found = [read_rois(source, first, options.roi_size_mm, frames, anonymous) for source in rois]
     point_mm = None if depth_point is None else _point(depth_point, first, options.roi_size_mm, frames)
     study = Study(scans, moved, masks, options, part_of(progress, 0.3, 0.6))
     study.notes += ["The reference was registered rigidly to the scan."] * bool(register and moved)
-    guides = [(Record.of(image) or Record()).guide for image in images.values()]
-    study.mark_guided(guides, lambda: "" if reference is None else fingerprint(reference))
+    study.notes += [note for markups in found for note in markups.notes]
+    study.uncertainty = None if uncertainty is None else _uncertainty(uncertainty, study.scans[-1])
+    records = [Record.of(image) or Record() for image in images.values()]
+    study.mark_guided([one.guide for one in records], lambda: "" if reference is None else fingerprint(reference))
+    study.notes += [Caveat(TRUNCATION_NOTE, Verdict.INCOMPLETE, [n]) for n, one in enumerate(records) if one.truncated]
     depths = None if point_mm is None else compare_depths(study, point_mm, densities, frames.patient_position)
     regions = [roi for markups in found for roi in markups.rois] + (study.automatic_rois() if auto_rois else [])
     table = tabulate(study, regions, cnr, tolerances or Tolerances(), depths, part_of(progress, 0.6, 1))
-    return Measured(
-        study, table, next((one.line_mm for one in found if one.line_mm is not None), None), frames.onto_scan
-    )
+    line_mm = next((one.line_mm for one in found if one.line_mm is not None), None)
+    return Measured(study, table, list(map(model_of, images.values())), line_mm, frames.onto_scan)
+
+
+def _uncertainty(image: sitk.Image, result: Scan) -> Scan:
+    errors = Scan(sitk.GetArrayFromImage(slices := axial(image)), VoxelGrid.of(slices))
+    if errors.hu.shape != result.hu.shape or errors.grid.offset_in(result.grid) is None or errors.hu.min() < -1:
+        raise CBCTError("The uncertainty must be the map that the correction wrote with the last image.")
+    return errors
 
 
 def _point(source: PointSource, scan: Scan, size_mm: float, frames: Frames) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.rois.automatic import place_rois
-from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.evaluation.rois.roi import Roi, covered_by
 from cbct_correction.evaluation.rois.statistics import RoiStatistics, roi_statistics
 from cbct_correction.evaluation.rows import Caveat, Verdict
 from cbct_correction.evaluation.values import NotMeasurable
@@ -27,7 +27,6 @@ ERROR_LIMIT_HU = 300
 
 _MARGIN = 8
 """Voxels kept around the field of view: its trimmed edge, and SSIM's window."""
-_NOTABLE_OFFSET_MM = 3.0
 _Result = TypeVar("_Result")
 
 
@@ -57,6 +56,8 @@ class Study:
             if scan and scan.shifted
         ]
         self.guided: set[int] = set()
+        self.uncertainty: Scan | None = None
+        """The error that the network expects in the last scan."""
         self._results: dict[object, Any] = {}
         self._statistics: WeakKeyDictionary[Roi, list[RoiStatistics]] = WeakKeyDictionary()
         progress(0, "Checking the alignment")
@@ -64,7 +65,8 @@ class Study:
         self.unscored = self._check_alignment()
         progress(0.4, "Outlining the body")
         self._whole_field = field_of_view(first.hu, first.grid.spacing_mm)
-        chosen = self._chosen_voxels(mask)
+        chosen = np.ones(first.hu.shape, bool) if self.options.region == "whole" else None
+        chosen = covered_by(mask, first.grid) if mask else chosen
         box = bounding_box(self._whole_field if chosen is None else self._whole_field | chosen, _MARGIN)
         self.grid, self.field = first.grid.cropped(box), self._whole_field[box]
         if not self.field.size:
@@ -162,11 +164,7 @@ class Study:
         alignment = check_alignment(self.scans[0], self.reference)
         if alignment.problem:
             raise NotAligned(f"'{self.names[0]}' and the reference are not aligned: {alignment.problem}.")
-        if alignment.offset_mm > _NOTABLE_OFFSET_MM:
-            self.notes.append(
-                f"A rigid registration would move the reference by about {alignment.offset_mm:.0f} mm. "
-                "The errors against it include that mismatch."
-            )
+        self.notes += [alignment.note] if alignment.note else []
         unscored = {}
         for n, scan in enumerate(self.scans[1:], 1):
             # An extended result has tissue where the CBCT has none, and so passes only as the second of the two.
@@ -174,15 +172,6 @@ class Study:
                 self.notes.append(f"{self.names[n]} is not aligned with {self.names[0]}: {problem}.")
                 unscored[n] = NotMeasurable("not aligned")
         return unscored
-
-    def _chosen_voxels(self, mask: Sequence[Roi]) -> np.ndarray | None:
-        grid = self.scans[0].grid
-        if not mask:
-            return np.ones(grid.shape, bool) if self.options.region == "whole" else None
-        chosen = np.zeros(grid.shape, bool)
-        for box, inside in (roi.on(grid) for roi in mask):
-            chosen[box] |= inside
-        return chosen
 
     def _resampled(self, scan: Scan, limits_mask: bool) -> np.ndarray:
         hu = scan.on(self.grid)

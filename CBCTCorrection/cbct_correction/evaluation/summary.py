@@ -6,7 +6,7 @@ from cbct_correction.evaluation.rows import Row, Verdict
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.values import NotMeasurable
 
-_HEADLINE = ("mae", "snu", "cnr")
+_HEADLINE = ("mae", "snu", "cnr", "borrowed_percent", "uncertain_percent")
 
 
 class Cell(TypedDict):
@@ -29,6 +29,17 @@ class ImageVerdict(TypedDict):
     reasons: list[str]
 
 
+class Calibration(TypedDict):
+    """The ROIs that have expected values, and the line through them in each column."""
+
+    names: list[str]
+    expected_hu: list[float]
+    measured_hu: list[list[float | None]]
+    """[column][ROI]"""
+    slope: list[float | None]
+    intercept_hu: list[float | None]
+
+
 class Summary(TypedDict):
     columns: list[str]
     """The images, and then the reference if there is one. A line has a cell for each."""
@@ -38,6 +49,7 @@ class Summary(TypedDict):
     """One line for each ROI."""
     sections: dict[str, list[Line]]
     """The whole table."""
+    calibration: Calibration | None
     notes: list[str]
     """Those that are not among the reasons."""
 
@@ -52,7 +64,8 @@ def summarise(table: Measurement) -> Summary:
         headline=[_line(table, row) for row in headline],
         rois=[_roi_line(table, roi.name, rows) for roi in table.rois],
         sections={title: [_line(table, row) for row in shown] for title, shown in sections.items()},
-        notes=[note for note in table.notes if note not in caveats],
+        calibration=_calibration(table, rows) if ("linearity", "slope") in rows else None,
+        notes=[note for note in dict.fromkeys(table.notes) if note not in caveats],
     )
 
 
@@ -104,3 +117,17 @@ def _roi_line(table: Measurement, name: str, rows: dict[tuple[str, ...], Row]) -
         cell["verdict"] = next((verdict for verdict in Verdict if verdict in found), None)
     limits = (line["tolerance"], error and error.limit and f"within {error.limit.high:g} of the reference")
     return Line(label=name, cells=line["cells"], tolerance=", and ".join(filter(None, limits)))
+
+
+def _calibration(table: Measurement, rows: dict[tuple[str, ...], Row]) -> Calibration:
+    def numbers(*key: str) -> list[float | None]:
+        return [value if isinstance(value, float) else None for value in rows[key].values]
+
+    expected = {roi.name: roi.expected_hu for roi in table.rois if roi.expected_hu is not None}
+    return Calibration(
+        names=list(expected),
+        expected_hu=list(expected.values()),
+        measured_hu=list(map(list, zip(*(numbers("rois", name, "mean") for name in expected), strict=True))),
+        slope=numbers("linearity", "slope"),
+        intercept_hu=numbers("linearity", "intercept_hu"),
+    )

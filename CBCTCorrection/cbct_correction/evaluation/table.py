@@ -66,7 +66,7 @@ class Measurement:
             shown = missed if len(missed) <= _REASONS_PER_SECTION else missed[: _REASONS_PER_SECTION - 1]
             reasons += [row.complaint(image) for row in shown]
             reasons += [f"{len(missed) - len(shown)} more checks under '{title}' are not met."] * (shown is not missed)
-        return reasons + [caveat.text for caveat in self.caveats if image in caveat.images]
+        return reasons + list(dict.fromkeys(caveat.text for caveat in self.caveats if image in caveat.images))
 
     def sections(self) -> dict[str, list[Row]]:
         """The rows to show. A tissue that is absent, or a missing reference, is not worth seven rows."""

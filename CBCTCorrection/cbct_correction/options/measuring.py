@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cbct_correction.options import Options, option
 
 PATIENT_POSITIONS = ("HFS", "HFP", "FFS", "FFP", "HFDL", "HFDR", "FFDL", "FFDR")
+ANONYMOUS_HELP = "Leave the patient's ID, the scan's date and the names of files and folders out of the report."
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,14 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from cbct_correction import CBCTError, measure, read_volume
+from cbct_correction.cli.main import main
+from cbct_correction.evaluation.rois.template import bundled_templates, template_titles
+from cbct_correction.evaluation.summary import summarise
 from cbct_correction.image.grid import VoxelGrid, affine, transformed
 from support.bodies import body, image, rigid
 from support.shared_data import shared_data
@@ -30,6 +37,59 @@ def test_the_catphan_is_found_wherever_and_whichever_way_it_lies(pose):
 def test_a_miscalibrated_scan_is_found_and_fails():
     result = measure(catphan(rigid(), gain=0.8), rois="catphan504")
     assert (result["rois", "Teflon", "mean"], result.verdict(0)) == ([600], "fail")
+    line = summarise(result)["calibration"]
+    assert (line["slope"][0], line["intercept_hu"][0]) == pytest.approx((0.8, -200))
+    assert (line["expected_hu"][6], line["measured_hu"][0][6]) == (1000, 600)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("model", [503, 504, 600, 604])
+def test_the_catphans_have_pylinacs_geometry_and_values(model):
+    import pylinac
+
+    expected = [
+        (one["value"], one["distance"] * np.exp(1j * np.radians(one["angle"])), place["offset"])
+        for module, place in getattr(pylinac, f"CatPhan{model}").modules.items()
+        if module.attr_name in ("ctp404", "ctp486")
+        for name, one in module.roi_settings.items()
+        if name != "Vial"
+    ]
+    rois = json.loads(bundled_templates()[f"catphan{model}"].read_bytes())["rois"]
+    ours = np.array([(roi["expected_hu"], *roi["centre_mm"]) for roi in rois])
+    assert len(ours) == len(expected)
+    for hu, place, z in expected:
+        assert abs(ours - (hu, place.real, place.imag, z)).max(1).min() < 0.1
+    assert template_titles()[f"catphan{model}"] == f"CatPhan {model}"
+
+
+RODS = {(95, 0): -700, (0, -70): 1200, (-95, 0): -90, (0, 70): 450, (40, -30): 60, (-45, 25): 220}
+
+
+def density_phantom(pose, gain=1.0, on_a_stand=False):
+    """An oval slab of water, 60 mm thick, with rods of 28 mm."""
+    grid = VoxelGrid((24, 130, 160), affine(np.diag([2.0, 2.0, 4.0]), (-160, -130, -46)))
+    x, y, z = transformed(np.linalg.inv(pose), grid.positions(np.indices(grid.shape).T)).T
+    hu = np.where((np.hypot(x / 135, y / 105) < 1) | (on_a_stand & (abs(x) < 70) & (abs(y - 105) < 18)), 0.0, -1000)
+    for centre, value in RODS.items():
+        hu[np.hypot(x - centre[0], y - centre[1]) < 14] = value
+    hu[abs(z) > 30] = -1000
+    return grid.image((hu + 1000) * gain - 1000 + np.random.default_rng(0).normal(0, 10, hu.shape))
+
+
+@pytest.mark.parametrize("points", [False, True], ids=["found", "placed"])
+def test_a_template_of_the_clinics_phantom_finds_it_in_another_scan(tmp_path, monkeypatch, points):
+    monkeypatch.chdir(tmp_path)
+    sitk.WriteImage(density_phantom(rigid(shift_mm=(5, -8, 4))), "ct.nrrd")
+    Path("points.csv").write_text("l,p,s\n" + "".join(f"{x + 5},{y - 8},3\n" for x, y in RODS))
+    assert main(["measure", "ct.nrrd", "--save-phantom-template", "mine.json", *["--rois", "points.csv"] * points]) == 0
+    cbct = density_phantom(rigid((0, 180, 0), (-12, 0, -6)) @ rigid((0, 0, 3)), gain=0.9, on_a_stand=True)
+    result = measure(cbct, rois="mine.json")
+    assert sorted(roi.expected_hu for roi in result.rois) == pytest.approx(
+        sorted([*RODS.values(), *[0] * (not points)]), abs=4
+    )
+    assert result["linearity", "slope"] == pytest.approx([0.9], abs=0.005)
+    assert result["linearity", "intercept_hu"] == pytest.approx([-100], abs=3)
+    assert result["linearity", "r_squared"][0] > 0.9999
 
 
 def test_a_patient_is_not_taken_for_the_phantom():

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cbct_correction import CBCTError, Roi
+from cbct_correction import CBCTError, Roi, measure
 from cbct_correction.evaluation.rois.reading import Frames, read_rois
 from cbct_correction.evaluation.rois.template import write_template
 from cbct_correction.image.grid import transformed
@@ -49,6 +49,8 @@ def test_a_cube_with_voxel_centres_on_its_faces_has_its_own_volume():
         "\ufeffMy points\r\n\r\nName; R (mm); A (mm); S (mm)\r\nFat é;-1,5;2;3\r\n;;;\r\n",
         "Z\tY\tX\tName\n3\t\N{MINUS SIGN}2\t1.5\tFat é",
         "# CoordinateSystem = 0\n# columns = id,x,y,z,label,desc,associatedNodeID\n1,-1.5,2,3,Fat é,,,2,0\n",
+        "# CoordinateSystem = LPS\n# columns = id,x,y,z,label,desc,associatedNodeID\n1,1.5,-2,3,Fat é,,\r,2,0\n",
+        "# Fiducial List file old.fcsv\n# columns = label,x,y,z,sel,vis\nFat é,-1.5,2,3,1,1\n",
     ],
 )
 def test_point_lists_as_people_save_them(tmp_path, text):
@@ -59,6 +61,11 @@ def test_point_lists_as_people_save_them(tmp_path, text):
 def test_a_point_list_can_give_sizes_and_expected_values(tmp_path):
     (roi,) = read(tmp_path / "p.csv", "x,y,z,Tissue,Size (mm),Expected HU,Tolerance (HU)\n0,0,0,Liver,6,0,15")
     assert (roi.tissue, roi.expected_hu, roi.tolerance_hu, voxels_of(roi).sum()) == ("liver", 0, 15, 8)
+
+
+def test_columns_that_are_not_used_are_named(tmp_path):
+    (tmp_path / "p.csv").write_text("label,l,p,s,defined,locked,Nominal HU\nA,0,0,0,1,0,50")
+    assert "columns 'Nominal HU' were not used" in measure(image(body()), rois=tmp_path / "p.csv").notes[0]
 
 
 def template(**entry):
@@ -74,6 +81,9 @@ def template(**entry):
         ("p.csv", 'x,y,z,expected\n1,2,3,"1,000"', "decimals or thousands"),
         ("p.csv", "x;y;z;expected\n1,5;2;3;1.100", "decimals or thousands"),
         ("p.csv", "x,y,z\n", "holds no ROI"),
+        pytest.param("p.csv", "name,x,y,z" + "\nA,1,2,3" * 10_000, "10,000 ROIs or points, and the limit", id="many"),
+        pytest.param("m.mrk.json", json.dumps({"markups": [{"controlPoints": [{}] * 1001}]}), "limit", id="markups"),
+        ("p.fcsv", "# CoordinateSystem = 2\n# columns = x,y,z\n1,2,3", "neither RAS nor LPS"),
         ("t.json", template()[:-3], "not valid JSON"),
         ("t.json", template(expected=5), "ROI 1: The key 'expected'"),
         ("t.json", template(centre_mm=[1, 2]), '"centre_mm" must be 3 numbers'),

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 from cbct_correction.cli.arguments import add_options, add_overwrite, path
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.errors import CBCTError
-from cbct_correction.options.measuring import MeasureOptions, Tolerances
+from cbct_correction.options.measuring import ANONYMOUS_HELP, MeasureOptions, Tolerances
 from cbct_correction.progress import part_of
 
 if TYPE_CHECKING:
+    from cbct_correction.evaluation.report.layout import ReportHeader
     from cbct_correction.evaluation.rois.reading import Frames
     from cbct_correction.io.reading import Volume
 
@@ -51,8 +52,19 @@ def declare(parser: ArgumentParser) -> None:
     point("--depth-target", metavar="FILE", help="The same, to the middle of the one point or ROI in a file.")
     add("--density-table", metavar="FILE.csv", type=path, help="The clinic's HU and relative densities, for the depth.")
     add("--report", metavar="FILE.html", type=path, help="Write a printable report.")
+    add("--anonymous", action="store_true", help=ANONYMOUS_HELP)
+    add("--header", metavar="FILE.json", type=path, help="The report's patient_id, scan_date, scanner and reference.")
+    add(
+        "--uncertainty", metavar="FILE", type=path, help="The map that correct --uncertainty wrote with the last IMAGE."
+    )
     add("--csv", metavar="FILE.csv", type=path, help="Write the table.")
     add("--save-template", metavar="FILE.json", type=path, help="Save the ROIs with their expected values.")
+    add(
+        "--save-phantom-template",
+        metavar="FILE.json",
+        type=path,
+        help="From a density phantom's CT, save its inserts, or --rois, as a template that finds the phantom.",
+    )
     add("--json", action="store_true", help="Print unrounded JSON in place of the table.")
     add("--name", action="append", help="What to call an IMAGE; once for each. (default: its file's name)")
     add("--series", help="Which DICOM series to read, where the first IMAGE holds several.")
@@ -65,11 +77,11 @@ def declare(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, reporter: Reporter) -> None:
     from cbct_correction.datasets.patients import patients_differ
     from cbct_correction.evaluation.measuring import run_measurement
+    from cbct_correction.evaluation.rois.phantom_template import phantom_template
     from cbct_correction.evaluation.rois.template import write_template
     from cbct_correction.evaluation.study import NotAligned
     from cbct_correction.evaluation.summary import as_text, summarise
     from cbct_correction.io.reading import read_volume
-    from cbct_correction.io.record import model_of
 
     _check_outputs(arguments)
     reporter.progress(0, "Reading the scans")
@@ -77,6 +89,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     reference = read_volume(arguments.reference, arguments.reference_series) if arguments.reference else None
     if patients_differ(_tag(volume, "PatientID") for volume in (*volumes, reference)) and not arguments.same_patient:
         raise CBCTError("The scans have different patient IDs. If that is meant, add --same-patient.")
+    header = _header(arguments, volumes, reference) if arguments.report else None
     images = {name: volume.image for name, volume in zip(_names(arguments), volumes, strict=True)}
     frames, notes = _frames(arguments, volumes[0], reference)
     try:
@@ -94,6 +107,8 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
             arguments.density_table,
             frames,
             part_of(reporter.progress, 0.2, 0.6),
+            read_volume(arguments.uncertainty).image if arguments.uncertainty else None,
+            arguments.anonymous,
         )
     except NotAligned as error:
         advice = "Check that it is this patient's CT." if arguments.register else "Add --register, or give --transform."
@@ -102,11 +117,17 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     table.notes[:0] = notes
     if arguments.save_template:
         write_template([measured.study.with_expected(roi) for roi in table.rois], arguments.save_template)
-    if arguments.report:
+    if arguments.save_phantom_template:
+        inserts = phantom_template(measured.study.reference or measured.study.scans[0], table.rois)
+        write_template(inserts, arguments.save_phantom_template, "phantom")
+        table.notes.append(
+            f"The template expects: {', '.join(f'{roi.name} {roi.expected_hu:z.0f} HU' for roi in inserts)}."
+        )
+    if header:
         reporter.progress(0.6, "Drawing the report")
         from cbct_correction.evaluation.report.page import write_report
 
-        write_report(measured, {name: model_of(image) for name, image in images.items()}, arguments.report)
+        write_report(measured, arguments.report, header)
     if arguments.csv:
         table.write_csv(arguments.csv)
     text = json.dumps(table.as_dict(), allow_nan=False) if arguments.json else as_text(table)
@@ -119,9 +140,10 @@ def _check_outputs(arguments: Namespace) -> None:
     from cbct_correction.io.outputs import check_document
 
     sources = [*arguments.images, arguments.reference, arguments.transform, arguments.mask, *arguments.rois]
-    sources += [arguments.depth_target, arguments.density_table]
+    sources += [arguments.depth_target, arguments.density_table, arguments.header, arguments.uncertainty]
     inputs = [roi_file(source) for source in sources if source]
-    for output, suffix in ((arguments.report, ".html"), (arguments.csv, ".csv"), (arguments.save_template, ".json")):
+    outputs = (arguments.report, arguments.csv, arguments.save_template, arguments.save_phantom_template)
+    for output, suffix in zip(outputs, (".html", ".csv", ".json", ".json"), strict=True):
         if output:
             check_document(output, suffix, inputs, arguments.overwrite)
     if not arguments.reference and (arguments.register or arguments.transform):
@@ -134,8 +156,20 @@ def _names(arguments: Namespace) -> list[str]:
     paths: list[Path] = arguments.images
     if arguments.name and len(arguments.name) != len(paths):
         raise CBCTError(f"Give --name once for each image: there are {len(paths)} images.")
+    if arguments.name or arguments.anonymous:
+        return distinct(arguments.name or ["CBCT", *["Corrected"] * (len(paths) - 1)])
     names = [path.resolve().name if path.name in ("", "..") else path.name for path in paths]
-    return distinct(arguments.name or (names if len(set(names)) == len(names) else map(str, paths)))
+    return distinct(names if len(set(names)) == len(names) else map(str, paths))
+
+
+def _header(arguments: Namespace, volumes: list[Volume], reference: Volume | None) -> ReportHeader:
+    from cbct_correction.evaluation.report.layout import ReportHeader
+
+    scan = next((volume for volume in volumes if volume.source), volumes[0])
+    name = f"{arguments.reference.resolve().name} {reference.tag('SeriesDescription')}".strip() if reference else ""
+    header = ReportHeader.of(scan.tag, name, arguments.anonymous)
+    header = replace(header, patient_id=header.patient_id or _tag(reference, "PatientID"))
+    return header.updated_from(arguments.header) if arguments.header else header
 
 
 def _tag(volume: Volume | None, keyword: str) -> str:
@@ -156,5 +190,5 @@ def _frames(arguments: Namespace, scan: Volume, reference: Volume | None) -> tup
         matrix = find_registration([arguments.images[0], arguments.reference], *uids)
     if matrix is None:
         return frames, []
-    source = f"'{arguments.transform.name}'" if arguments.transform else "the DICOM registration found with the scans"
+    source = "the given transform" if arguments.transform else "the DICOM registration found with the scans"
     return replace(frames, onto_scan=matrix), [f"The reference was moved by {source}."]

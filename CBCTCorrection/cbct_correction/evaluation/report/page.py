@@ -1,56 +1,103 @@
-"""Writes a measurement as one self-contained, printable HTML file."""
+"""The report of a measurement."""
 
-from collections.abc import Iterator, Mapping
-from datetime import datetime
+from collections.abc import Iterator
 from pathlib import Path
 
-from jinja2 import Environment, StrictUndefined
+import numpy as np
+import SimpleITK as sitk
 
-from cbct_correction import __version__
 from cbct_correction.evaluation.curves import colours, default_line, histograms, profiles
-from cbct_correction.evaluation.measuring import Measured
-from cbct_correction.evaluation.report.figures import Planes, chart, polar_depths
+from cbct_correction.evaluation.measuring import Measured, run_measurement
+from cbct_correction.evaluation.metrics.borrowed import borrowed_tissue
+from cbct_correction.evaluation.metrics.uncertainty import UNCERTAIN_HU
+from cbct_correction.evaluation.report.figures import calibration_chart, chart, polar_depths
+from cbct_correction.evaluation.report.layout import ReportHeader, write_page
+from cbct_correction.evaluation.report.planes import BORROWED_COLOUR, ROI_COLOUR, SOFT_TISSUE_HU, Planes
 from cbct_correction.evaluation.study import ERROR_LIMIT_HU
-from cbct_correction.evaluation.summary import summarise
-from cbct_correction.io.atomic import replacing
+from cbct_correction.evaluation.summary import Calibration, summarise
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU
+from cbct_correction.io.record import Record
 
-_WINDOW_HU = (-400, 400)
+_OVERLAY_HU = (-500, 500)
+
+_Picture = tuple[str, str, list[tuple[str, str]]]
+"""Its caption, its URL, and the names and colours of its legend."""
 
 
-def write_report(measured: Measured, models: Mapping[str, str], path: Path) -> None:
-    """`models` tells, by image name, which model made the image."""
-    study, line_mm, depths = measured.study, measured.line_mm, measured.table.depths
-    palette = colours(study)
-    along = profiles(study, default_line(study) if line_mm is None else line_mm)
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    html = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8")).render(
-        summary=summarise(measured.table),
-        study=study,
-        depths=depths,
-        models=models,
-        pictures=list(_pictures(measured)),
-        histogram=chart(histograms(study), palette, "HU", "% of the mask per 10 HU"),
-        profile=chart(along, palette, "Distance (mm)", "HU"),
-        polar=depths and polar_depths(depths, palette, measured.table.has_reference),
-        own_line=line_mm is not None,
-        legend=list(zip(measured.table.columns, palette, strict=True)),
-        version=__version__,
-        made=datetime.now().strftime("%Y-%m-%d %H:%M"),
+def report_correction(
+    scan: sitk.Image,
+    corrected: sitk.Image,
+    path: Path,
+    header: ReportHeader,
+    uncertainty: sitk.Image | None = None,
+    planning_ct: Scan | None = None,
+) -> None:
+    """Reports what a correction changed. The `planning_ct` that guided it, moved onto the scan, is only shown."""
+    measured = run_measurement({"CBCT": scan, "Corrected": corrected}, auto_rois=True, uncertainty=uncertainty)
+    measured.table.notes[:0] = (Record.of(corrected) or Record()).notes
+    write_report(measured, path, header, planning_ct)
+
+
+def write_report(measured: Measured, path: Path, header: ReportHeader, planning_ct: Scan | None = None) -> None:
+    summary = summarise(measured.table)
+    write_page(
+        Path(__file__).with_name("measurement.html"),
+        path,
+        header,
+        summary=summary,
+        study=measured.study,
+        models=measured.models,
+        depths=measured.table.depths,
+        pictures=_pictures(measured, planning_ct or measured.study.reference),
+        plots=_plots(measured, summary["calibration"]),
+        legend=list(zip(summary["columns"], colours(measured.study), strict=True)),
     )
-    with replacing(path) as draft:
-        draft.write_text(html, encoding="utf-8", errors="replace")
 
 
-def _pictures(measured: Measured) -> Iterator[tuple[str, str]]:
-    study = measured.study
-    planes = Planes(study, measured.table.rois)
-    volumes = [*study.volumes, *([] if study.reference_hu is None else [study.reference_hu])]
-    for name, hu in zip(measured.table.columns, volumes, strict=True):
-        yield name, planes.grey(hu, _WINDOW_HU)
-    for name, hu in zip(study.names[1:], study.volumes[1:], strict=True):
-        change = planes.diverging(hu - study.volumes[0], study.mask, ERROR_LIMIT_HU)
-        yield f"Change: {name} minus {study.names[0]}", change
-    for index, name in enumerate(study.names):
-        if study.reference and index not in study.unscored:
-            error = planes.diverging(study.error_map(index), study.mask, ERROR_LIMIT_HU)
-            yield f"Error: {name} minus the reference", error
+def _pictures(measured: Measured, planning_ct: Scan | None) -> Iterator[_Picture]:
+    study, table = measured.study, measured.table
+    planes, borrowed = Planes(study, table.rois, planning_ct), study.once(borrowed_tissue)
+    cuts = [planes.of(scan.hu, scan.grid) for scan in (*study.scans, planning_ct) if scan]
+    for n, (name, cut) in enumerate(zip([*study.names, "Planning CT"], cuts, strict=False)):
+        legend, tint = [("ROIs", ROI_COLOUR)] * bool(table.rois), []
+        if n in borrowed:
+            legend.append((f"Borrowed from the planning CT: {borrowed[n].percent:.0f}% of the body", BORROWED_COLOUR))
+            tint = planes.of(borrowed[n].mask, borrowed[n].grid)
+        yield name, planes.draw(cut, "gray", SOFT_TISSUE_HU, rois=True, tint=tint), legend
+
+    last = len(study.scans) - 1
+    if planning_ct:
+        greys = ([np.interp(np.nan_to_num(hu, nan=AIR_HU), _OVERLAY_HU, (0, 1)) for hu in cuts[n]] for n in (last, -1))
+        overlay = [np.dstack([own, other, own]) for own, other in zip(*greys, strict=True)]
+        legend = [(study.names[last], "#e020e0"), ("Planning CT", "#20c020"), ("Both agree", "#909090")]
+        yield "Registration", planes.draw(overlay), legend
+
+    mask = planes.of(study.mask, study.grid)
+    pairs = {f"Change: {study.names[n]} minus {study.names[0]}": (n, 0) for n in range(1, last + 1)}
+    if study.reference:
+        pairs |= {
+            f"Error: {one} minus the reference": (n, -1) for n, one in enumerate(study.names) if n not in study.unscored
+        }
+    for caption, (first, second) in pairs.items():
+        difference = list(map(np.where, mask, map(np.subtract, cuts[first], cuts[second]), [np.nan] * 3))
+        yield caption, planes.draw(difference, "RdBu_r", (-ERROR_LIMIT_HU, ERROR_LIMIT_HU)), []
+
+    if study.uncertainty:
+        expected = [np.where(hu > 0, hu, np.nan) for hu in planes.of(study.uncertainty.hu, study.uncertainty.grid)]
+        share = table["uncertain_percent"][-1]
+        caption = f"Expected error of {study.names[-1]}: above {UNCERTAIN_HU} HU in {share:.0f}% of the body"
+        yield caption, planes.draw(expected, "inferno", (0, 3 * UNCERTAIN_HU)), []
+
+
+def _plots(measured: Measured, calibration: Calibration | None) -> Iterator[tuple[str, str]]:
+    study, table, palette = measured.study, measured.table, colours(measured.study)
+    if calibration:
+        yield "Measured against expected HU", calibration_chart(calibration, palette)
+    yield "Histogram", chart(histograms(study), palette, "HU", "% of the mask per 10 HU")
+    line_mm, where = measured.line_mm, "along the line"
+    if line_mm is None:
+        line_mm, where = default_line(study), "from right to left through the middle"
+    yield f"Profile {where}", chart(profiles(study, line_mm), palette, "Distance (mm)", "HU")
+    if table.depths:
+        yield "Water-equivalent depth by gantry angle", polar_depths(table.depths, palette, table.has_reference)

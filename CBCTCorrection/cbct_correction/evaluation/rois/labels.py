@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.evaluation.rois.roi import Roi, check_roi_count
 from cbct_correction.image.checks import MAX_VOXELS
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.io.image_files import read_image_file
@@ -15,11 +15,11 @@ from cbct_correction.io.image_files import read_image_file
 _MAX_LABELS = 256
 
 
-def read_labels(path: Path, extension: str) -> list[Roi]:
+def read_labels(path: Path, extension: str, name: str) -> list[Roi]:
     """One ROI for each segment of a Slicer segmentation, or for each value but 0 of any other image."""
     if extension == ".nrrd" and (rois := _read_segments(path)):
         return rois
-    return label_rois(read_image_file(path, extension), path.name[: -len(extension)])
+    return label_rois(read_image_file(path, extension), name)
 
 
 def label_rois(image: sitk.Image, name: str) -> list[Roi]:
@@ -43,6 +43,7 @@ def _read_segments(path: Path) -> list[Roi]:
         numbers = sorted(int(found[1]) for key in header if (found := re.fullmatch(r"Segment(\d+)_ID", key)))
         if not numbers:
             return []
+        check_roi_count(len(numbers))
         if np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents() > MAX_VOXELS:
             raise CBCTError("The segmentation is too large.")
         image = reader.Execute()

@@ -1,17 +1,21 @@
 """Slicer's markups files, and point lists saved from a spreadsheet."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.evaluation.rois.roi import Roi, tissue_named
+from cbct_correction.evaluation.rois.roi import Roi, check_roi_count, tissue_named
 from cbct_correction.image.grid import RAS_TO_LPS
 from cbct_correction.io.spreadsheets import parse_number, read_table
 
 _COLUMNS = {"label": "name", "size": "size_mm", "expected": "expected_hu", "tolerance": "tolerance_hu"}
+_OPTIONAL = ("name", "tissue", "size_mm", "expected_hu", "tolerance_hu")
+_SLICERS_OWN = ("defined", "selected", "visible", "locked", "description")
+_FCSV_COLUMNS = re.compile(r"(?m)^# *columns *=([^\r\n]*)")
 _SYSTEMS = {"lps": np.eye(4), "ras": RAS_TO_LPS, "xyz": np.eye(4)}
 
 
@@ -28,6 +32,7 @@ def parse_markups(markups: Any, name: str, size_mm: float) -> Markups:
     """From the "markups" of a .mrk.json, which does not store the nodes' names."""
     found = Markups()
     try:
+        check_roi_count(sum(len(markup.get("controlPoints", ())) or 1 for markup in markups))
         for markup in markups:
             to_lps = _SYSTEMS[markup.get("coordinateSystem", "LPS").lower()]
             points = [one for one in markup.get("controlPoints", ()) if one.get("positionStatus") in (None, "defined")]
@@ -50,24 +55,41 @@ def parse_markups(markups: Any, name: str, size_mm: float) -> Markups:
     return found
 
 
-def parse_points(text: str, size_mm: float) -> list[Roi]:
+def parse_points(text: str, size_mm: float, is_fcsv: bool) -> Markups:
     """From a .fcsv, or from a table whose header names the columns l, p, s or r, a, s or x, y, z."""
-    # The rows of a .fcsv have two more cells than its header names.
-    sheet = read_table(re.sub(r"(?m)^# *columns *=(.*)", r"\1,,", text), lambda cells: bool(_system(cells)))
+    if is_fcsv := is_fcsv or bool(_FCSV_COLUMNS.search(text)):
+        # Slicer writes two more cells than the header names, and can put a carriage return before them.
+        text = _FCSV_COLUMNS.sub(r"\1,,", text.replace("\r,", ","))
+    sheet = read_table(text, lambda cells: bool(_system(cells)))
     if sheet is None:
         raise CBCTError("No line names the columns. A point list needs l, p, s or r, a, s or x, y, z, in mm.")
+    check_roi_count(len(sheet.rows))
     columns, system = list(map(_column, sheet.header)), _system(sheet.header)
-    if repeated := [key for key in columns if key and columns.count(key) > 1]:
+    if repeated := [key for key, count in Counter(columns).items() if key and count > 1]:
         raise CBCTError(f"The column {repeated[0]!r} appears twice.")
-    is_fcsv_in_ras = system == "xyz" and re.search(r"(?m)^# *CoordinateSystem *= *(0|RAS)\b", text)
-    to_lps = RAS_TO_LPS if is_fcsv_in_ras else _SYSTEMS[system]
-    rois: list[Roi] = []
+    to_lps, found = _SYSTEMS[_fcsv_system(text) if is_fcsv and system == "xyz" else system], Markups()
     for line in sheet.rows:
         with sheet.row(line) as cells:
-            row = {key: cell for key, cell in zip(columns, cells, strict=False) if cell}
+            row = {"name": f"Point {len(found.rois) + 1}"} | {
+                key: cell for key, cell in zip(columns, cells, strict=False) if cell
+            }
             if row.get("defined") != "0":
-                rois.append(_cube({"name": f"Point {len(rois) + 1}"} | row, system, size_mm, sheet.separator))
-    return [roi.moved(to_lps) for roi in rois]
+                found.rois.append(_cube(row, system, size_mm, sheet.separator).moved(to_lps))
+    known = {"", *system, *_OPTIONAL, *_SLICERS_OWN}
+    if not is_fcsv and (unknown := [repr(title) for title in sheet.header if _column(title) not in known]):
+        found.notes.append(
+            f"A point list's columns {', '.join(unknown)} were not used. It can have {', '.join(_OPTIONAL)}."
+        )
+    return found
+
+
+def _fcsv_system(text: str) -> str:
+    """Before Slicer named the system, it was RAS."""
+    stated = re.search(r"(?mi)^\W*CoordinateSystem *= *(\w+)", text)
+    system = {"0": "ras", "RAS": "ras", "1": "lps", "LPS": "lps"}.get(stated[1].upper() if stated else "RAS")
+    if system is None:
+        raise CBCTError("Its CoordinateSystem is neither RAS nor LPS; save it again from Slicer.")
+    return system
 
 
 def _cube(row: dict[str, str], system: str, size_mm: float, separator: str) -> Roi:

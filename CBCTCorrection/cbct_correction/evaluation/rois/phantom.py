@@ -13,7 +13,10 @@ from cbct_correction.image.masks import SKIN_HU, body_mask
 from cbct_correction.image.scan import Scan
 
 _ROLLS_DEGREES = np.arange(-10, 10.1, 0.5)
+_SHIFTS_MM = np.mgrid[-15:16, -15:16].reshape(2, -1).T
 _MIN_CORRELATION = 0.9
+_PLATEAU = 0.03
+"""Inserts are longer and wider than their ROIs, so the best score is a plateau, whose middle is taken."""
 _NOT_FOUND = "The template's phantom was not found in the scan"
 
 
@@ -33,29 +36,34 @@ def locate_phantom(rois: Sequence[Roi], scan: Scan) -> np.ndarray:
     expected = np.repeat(np.array([roi.expected_hu for roi in inserts], float), len(pattern))
     expected = (expected - expected.mean()) / expected.std()
 
-    centres = _axis(scan)
-    along = (centres[-1] - centres[0]) / np.linalg.norm(centres[-1] - centres[0])
-    tilt = Rotation.from_rotvec(np.cross((0, 0, 1), along))
+    centres, tilt = phantom_axis(scan)
 
     def turn(facing: int, roll: float) -> np.ndarray:
-        return (tilt * Rotation.from_euler("yz", (180 * facing, roll), degrees=True)).as_matrix()
+        return np.array(tilt @ Rotation.from_euler("yz", (180 * facing, roll), degrees=True).as_matrix())
 
-    def correlations(axes: np.ndarray) -> np.ndarray:
-        indices = scan.grid.indices(centres[:, None] + points @ axes.T)
+    def correlations(axes: np.ndarray, origins: np.ndarray) -> np.ndarray:
+        indices = scan.grid.indices(origins[:, None] + points @ axes.T)
         seen = ndimage.map_coordinates(scan.hu, np.moveaxis(indices, -1, 0), order=1, mode="nearest")
         return seen @ expected / len(expected) / (seen.std(1) + 10)
 
-    scores = np.array([[correlations(turn(facing, roll)) for roll in _ROLLS_DEGREES] for facing in (0, 1)])
-    if scores.max() < _MIN_CORRELATION:
+    def search(origins: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        scores = np.array([[correlations(turn(facing, roll), origins) for roll in _ROLLS_DEGREES] for facing in (0, 1)])
+        facing, roll, place = np.unravel_index(scores.argmax(), scores.shape)
+        rolls, places = (line > scores.max() - _PLATEAU for line in (scores[facing, :, place], scores[facing, roll]))
+        return turn(int(facing), _ROLLS_DEGREES[rolls].mean()), origins[places].mean(0), scores.max()
+
+    axes, origin, score = search(centres)
+    # A couch or stand that touches the phantom draws the middle of its outline away from its axis.
+    shifts = _SHIFTS_MM @ tilt[:, :2].T
+    if (shifted := correlations(axes, origin + shifts)).max() > score + _PLATEAU:
+        axes, origin, score = search(centres + shifts[shifted > shifted.max() - _PLATEAU].mean(0))
+    if score < _MIN_CORRELATION:
         raise CBCTError(f"{_NOT_FOUND}: no slice shows its inserts.")
-    facing, roll, place = np.unravel_index(scores.argmax(), scores.shape)
-    # Inserts are longer and wider than their ROIs, so the best score is a plateau: take its middle.
-    rolls, places = (line > scores.max() - 0.03 for line in (scores[facing, :, place], scores[facing, roll]))
-    return affine(turn(int(facing), _ROLLS_DEGREES[rolls].mean()), centres[places].mean(0))
+    return affine(axes, origin)
 
 
-def _axis(scan: Scan) -> np.ndarray:
-    """Where the phantom's axis crosses each slice."""
+def phantom_axis(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+    """Where the phantom's axis crosses each slice, and the rotation that tilts z onto that axis."""
     box = (slice(None), slice(None, None, 2), slice(None, None, 2))
     grid, found = scan.grid.cropped(box), []
     for k, plane in enumerate(body_mask(scan.hu[box] > SKIN_HU, grid.spacing_mm)):
@@ -68,4 +76,6 @@ def _axis(scan: Scan) -> np.ndarray:
     if len(whole) < 2:
         raise CBCTError(f"{_NOT_FOUND}: nothing in it is a cylinder.")
     slope, start = np.polyfit(whole[:, 1], whole[:, 1:], 1)
-    return grid.positions(start + np.arange(grid.shape[0])[:, None] * slope)
+    centres = grid.positions(start + np.arange(grid.shape[0])[:, None] * slope)
+    along = (centres[-1] - centres[0]) / np.linalg.norm(centres[-1] - centres[0])
+    return centres, Rotation.align_vectors([along], [(0, 0, 1)])[0].as_matrix()

@@ -10,13 +10,15 @@ import SimpleITK as sitk
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.rois.labels import label_rois, read_labels
 from cbct_correction.evaluation.rois.markups import Markups, parse_markups, parse_points
-from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.evaluation.rois.roi import Roi, tissue_named
 from cbct_correction.evaluation.rois.template import bundled_templates, parse_template
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.scan import Scan
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.quiet import quietly
 from cbct_correction.io.spreadsheets import naming_the_file
+
+_MAX_TEXT_MB = 50
 
 RoiSource = Roi | sitk.Image | str | Path
 
@@ -58,31 +60,44 @@ def roi_file(name_or_file: str | Path) -> Path:
     return bundled_templates().get(str(name_or_file), Path(name_or_file).expanduser())
 
 
-def read_rois(source: RoiSource, scan: Scan, size_mm: float, frames: Frames | None = None) -> Markups:
-    """The ROIs of a file, bundled template or label image, placed on `scan`. Points become cubes of `size_mm`."""
+def read_rois(
+    source: RoiSource, scan: Scan, size_mm: float, frames: Frames | None = None, anonymous: bool = False
+) -> Markups:
+    """The ROIs of a file, bundled template or label image, placed on `scan`. Points become cubes of `size_mm`.
+
+    An ROI with no name of its own takes the file's. If `anonymous`, it takes only the tissue that this mentions.
+    """
     frames = frames or Frames()
     if isinstance(source, Roi):
         return Markups([source])
     if isinstance(source, sitk.Image):
         return Markups([frames.by_grid(roi, scan.grid) for roi in label_rois(source, "Label")])
+    path = roi_file(source)
+    name = path.name[: -len(extension)] if (extension := image_extension(path)) else path.stem.removesuffix(".mrk")
     with naming_the_file(source), quietly():
-        found = _read(roi_file(source), scan, size_mm, frames)
+        found = _read(path, (tissue_named(name) or "ROI") if anonymous else name, scan, size_mm, frames)
         if not found.rois and found.line_mm is None:
             raise CBCTError("It holds no ROI.")
     return found
 
 
-def _read(path: Path, scan: Scan, size_mm: float, frames: Frames) -> Markups:
+def _contents(path: Path) -> bytes:
+    if path.stat().st_size > _MAX_TEXT_MB * 1e6:
+        raise CBCTError(f"It is larger than the limit of {_MAX_TEXT_MB} MB for a list of ROIs.")
+    return path.read_bytes()
+
+
+def _read(path: Path, name: str, scan: Scan, size_mm: float, frames: Frames) -> Markups:
     if not path.exists():
         raise CBCTError(f"It is neither a file nor a bundled template ({', '.join(bundled_templates())}).")
     if extension := image_extension(path):
-        return Markups([frames.by_grid(roi, scan.grid) for roi in read_labels(path, extension)])
+        return Markups([frames.by_grid(roi, scan.grid) for roi in read_labels(path, extension, name)])
     if path.suffix.lower() in (".csv", ".fcsv", ".tsv", ".txt"):
-        return Markups(parse_points(path.read_text("utf-8-sig"), size_mm))
+        return parse_points(_contents(path).decode("utf-8-sig"), size_mm, path.suffix.lower() == ".fcsv")
     if path.suffix.lower() == ".json":
-        content = json.loads(path.read_bytes())
+        content = json.loads(_contents(path))
         if isinstance(content, dict) and "markups" in content:
-            return parse_markups(content["markups"], path.stem.removesuffix(".mrk"), size_mm)
+            return parse_markups(content["markups"], name, size_mm)
         return Markups(parse_template(content, scan))
 
     from pydicom.uid import RTStructureSetStorage

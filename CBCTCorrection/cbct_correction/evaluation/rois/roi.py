@@ -1,15 +1,18 @@
 """A named region in patient coordinates, which any grid can sample."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
+from cbct_correction.errors import CBCTError
 from cbct_correction.image.grid import Box, VoxelGrid, affine, bounding_box, resample
 
 TISSUES = ("fat", "muscle", "soft tissue", "bone", "lung", "air", "bladder", "water")
+MAX_ROIS = 1000
+"""In one file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,19 @@ class Roi:
         # Nudged, so that rounding does not decide about voxels whose centres are exactly on a face.
         nudge = affine(np.eye(3), (1e-4, 1e-4, 1e-4))
         return box, resample(self.mask, self.grid, grid.cropped(box).moved(nudge))
+
+
+def check_roi_count(count: int) -> None:
+    if count > MAX_ROIS:
+        raise CBCTError(f"It holds {count:,} ROIs or points, and the limit is {MAX_ROIS:,}.")
+
+
+def covered_by(rois: Iterable[Roi], grid: VoxelGrid) -> np.ndarray:
+    """The mask of the voxels that lie in any of the ROIs."""
+    covered = np.zeros(grid.shape, bool)
+    for box, inside in (roi.on(grid) for roi in rois):
+        covered[box] |= inside
+    return covered
 
 
 def tissue_named(name: str) -> str:

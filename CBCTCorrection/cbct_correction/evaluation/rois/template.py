@@ -13,7 +13,7 @@ import numpy as np
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.rois.phantom import locate_phantom
-from cbct_correction.evaluation.rois.roi import Roi
+from cbct_correction.evaluation.rois.roi import Roi, check_roi_count
 from cbct_correction.image.checks import MAX_VOXELS
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.scan import Scan
@@ -29,12 +29,19 @@ def bundled_templates() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_FOLDER.glob("*.json"))}
 
 
-def write_template(rois: Sequence[Roi], path: Path) -> None:
+def template_titles() -> dict[str, str]:
+    """Such as "CatPhan 504", by the name of each bundled template."""
+    return {
+        name: json.loads(path.read_bytes())["description"].split(":")[0] for name, path in bundled_templates().items()
+    }
+
+
+def write_template(rois: Sequence[Roi], path: Path, anchor: str = "scanner") -> None:
     if not rois:
         raise CBCTError("There are no ROIs to save as a template.")
     lines = ",\n".join(f"    {json.dumps(_entry(roi), ensure_ascii=False)}" for roi in rois)
     with replacing(path) as draft:
-        head = f'"format_version": {FORMAT_VERSION},\n  "anchor": "scanner"'
+        head = f'"format_version": {FORMAT_VERSION},\n  "anchor": "{anchor}"'
         draft.write_text(f'{{\n  {head},\n  "rois": [\n{lines}\n  ]\n}}\n', encoding="utf-8")
 
 
@@ -47,6 +54,7 @@ def parse_template(content: Any, scan: Scan) -> list[Roi]:
     _check_keys(content, {"format_version", "description", "anchor", "rois"})
     if (anchor := content.get("anchor", "scanner")) not in _ANCHORS:
         raise CBCTError(f'"anchor" must be one of {", ".join(_ANCHORS)}, not {anchor!r}.')
+    check_roi_count(len(content["rois"]))
     rois = []
     for number, entry in enumerate(content["rois"], 1):
         try:

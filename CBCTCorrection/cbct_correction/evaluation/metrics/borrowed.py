@@ -1,0 +1,43 @@
+"""The share of an extended result's body that the CBCT never saw, and that was taken from the planning CT."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cbct_correction.evaluation.metrics import MetricInputs
+from cbct_correction.evaluation.rows import Row
+from cbct_correction.evaluation.study import Study
+from cbct_correction.image.grid import VoxelGrid, resample
+from cbct_correction.image.masks import SIGNAL_HU, SKIN_HU, body_mask, convex_slices
+
+
+class BorrowedTissue(NamedTuple):
+    mask: np.ndarray
+    grid: VoxelGrid
+    percent: float
+    """Of the body."""
+
+
+def rows(inputs: MetricInputs) -> Iterator[Row | str]:
+    study, found = inputs.study, inputs.study.once(borrowed_tissue)
+    if found:
+        values = [found[n].percent if n in found else None for n in range(len(study.scans))]
+        yield Row("Against the input CBCT", "Body borrowed from the planning CT", ("borrowed_percent",), values, "%")
+    for n, tissue in found.items():
+        yield (
+            f"{tissue.percent:.0f}% of the body in {study.names[n]} lies beyond the CBCT's field of view. "
+            "It was borrowed from the planning CT, and shows the anatomy of that day."
+        )
+
+
+def borrowed_tissue(study: Study) -> dict[int, BorrowedTissue]:
+    """By image. It is told from the voxels, since not every format that a result is saved in keeps its mask."""
+    cbct, found = study.scans[0], {}
+    for n in sorted(study.guided - {0}):
+        scan = study.scans[n]
+        body = body_mask(scan.hu > SKIN_HU, scan.grid.spacing_mm)
+        mask = body & ~resample(convex_slices(cbct.hu > SIGNAL_HU), cbct.grid, scan.grid)
+        if mask.any():
+            found[n] = BorrowedTissue(mask, scan.grid, float(100 * np.count_nonzero(mask) / np.count_nonzero(body)))
+    return found
