@@ -24,5 +24,7 @@ class ShadingStage:
         )
         if not run.changed:
             state.note(LEFT_ALONE_NOTE)
+        if run.unfamiliarity:
+            state.note(run.unfamiliarity)
         if run.fallback_reason:
             state.note(f"The GPU could not be used ({run.fallback_reason}), so the CPU did the work.")

@@ -13,6 +13,7 @@ from cbct_correction.image.grid import bounding_box
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU, to_hu
 from cbct_correction.models.inference.device import DeviceResult, run_on_best_device
+from cbct_correction.models.inference.familiarity import unfamiliarity_note
 from cbct_correction.models.inference.full_resolution import apply_fields, shrink
 from cbct_correction.models.inference.tiler import predict_tiled
 from cbct_correction.models.model import Model
@@ -31,6 +32,8 @@ class ModelRun:
     device: str
     fallback_reason: str
     """Why a GPU could not be used, if one was tried."""
+    unfamiliarity: str
+    """A note if the scan is unlike those that the model learnt from."""
 
 
 @torch.inference_mode()
@@ -44,10 +47,11 @@ def apply_model(scan: Scan, model: Model, options: CorrectionOptions, progress: 
     grid = CoarseGrid(hu.shape, spacing_mm, card.spacing_mm, model.network.multiple, card.patch_size[1:])
     coarse = shrink(hu, grid, card.window_hu)
     fields = predict_fields(coarse, model.network, card.patch_in(coarse.shape), options, part_of(progress, 0.2, 0.75))
-    if strength := _strength(coarse, fields.value, model):
+    corrected = model.network.render(coarse[None, None], fields.value[None])[0, 0]
+    if strength := _strength(coarse, corrected, model):
         progress(0.75, "Applying the correction")
         apply_fields(hu, model.network.weakened(fields.value, strength), grid, model.network)
-    return ModelRun(bool(strength), fields.device, fields.fallback_reason)
+    return ModelRun(bool(strength), fields.device, fields.fallback_reason, unfamiliarity_note(coarse, corrected))
 
 
 def _published_tiling(model: Model, options: CorrectionOptions) -> PublishedTiling | None:
@@ -74,9 +78,8 @@ def predict_fields(
     return run_on_best_device(work, options.device)
 
 
-def _strength(coarse: Tensor, fields: Tensor, model: Model) -> float:
+def _strength(coarse: Tensor, corrected: Tensor, model: Model) -> float:
     """How much of the correction to apply: one smaller than the model's own error would do more harm than good."""
-    corrected = model.network.render(coarse[None, None], fields[None])[0, 0]
     if not corrected.isfinite().all():
         raise CBCTError(f"The model {model.card.name!r} gave values that are not finite on this scan.")
     body = torch.maximum(coarse, corrected) > 0.5
