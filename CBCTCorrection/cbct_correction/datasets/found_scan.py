@@ -32,8 +32,10 @@ class FoundScan:
     """Of day, as DICOM writes it."""
     frame: str = ""
     """The FrameOfReferenceUID."""
+    instance: str = ""
+    """The SOPInstanceUID of one slice, for registrations that name only images."""
     files: tuple[DicomFile, ...] = field(default=(), compare=False)
-    """Its slices, its structure sets and registrations, and any damaged file that may be one of those."""
+    """Its slices, structure sets and registrations, and whatever other DICOM lies in its folder but is no CT."""
 
     @property
     def patient_folder(self) -> str:

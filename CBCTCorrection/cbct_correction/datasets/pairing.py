@@ -33,7 +33,7 @@ class PlanningCts:
             elif scan.kind is Kind.PLANNING_CT or (scan.kind is Kind.UNDECIDED and scan.files):
                 for key in {scan.patient, f"folder {scan.patient_folder}"}:
                     self._by_key[key].append(scan)
-                if scan.frame and not names_a_patient(scan.patient_id):
+                if scan.files and not names_a_patient(scan.patient_id):
                     self._unnamed.append(scan)
 
     def of(self, cbct: FoundScan) -> FoundScan:
@@ -106,9 +106,10 @@ class PlanningCts:
 
 def stored_registration(cbct: FoundScan, ct: FoundScan) -> np.ndarray | None:
     """What moves the CT onto the CBCT, if a DICOM REG joins them. It is only a start, so a bad one is passed over."""
-    if cbct.frame and ct.frame and (shared := {file.path for file in set(cbct.files) & set(ct.files)}):
+    if shared := sorted(set(cbct.files) & set(ct.files), key=str):
         with suppress(CBCTError):
-            matrix = find_registration(sorted(shared), SeriesUids(cbct.frame), SeriesUids(ct.frame))
+            uids = (SeriesUids(scan.frame, frozenset([scan.instance])) for scan in (cbct, ct))
+            matrix = find_registration([shared[0].path], *uids, files=shared)
             if matrix is not None and np.allclose(matrix[:3, :3] @ matrix[:3, :3].T, np.eye(3), atol=1e-3):
                 return matrix
     return None

@@ -58,6 +58,8 @@ class Survey:
         self._scanners = scanners
         self._series: dict[str, dict[Path, _SeriesPart]] = defaultdict(dict)
         self._companions: dict[int, list[DicomFile]] = defaultdict(list)
+        self._others: dict[Path, list[DicomFile]] = defaultdict(list)
+        """Plans, doses and the like by folder, which an export lists as not carried over."""
         self._damaged: dict[Path, list[tuple[DicomFile, str]]] = defaultdict(list)
         paths = list(self._walk(without)) if self.root.is_dir() else [self.root]
         for count, path in enumerate(paths):
@@ -113,6 +115,7 @@ class Survey:
             return not is_cut_in_header(header)
         if header.get("Modality", "CT") != "CT":
             self.objects[str(header.Modality)].append(file)
+            self._others[place] += [file] * (not is_companion(header))
         if is_companion(header):
             targets, cut = examine(header)
             for target in targets:
@@ -139,13 +142,14 @@ class Survey:
             day=date_in([moment[:8], *names]),
             time=moment[8:],
             frame=text("FrameOfReferenceUID"),
+            instance=text("SOPInstanceUID"),
         )
 
     def _assemble(self) -> None:
         claimed = set()
         for by_place in self._series.values():
             for place, part in by_place.items():
-                part.files += [file for file, _ in self._damaged.get(place, ())]
+                part.files += [file for file, _ in self._damaged.get(place, ())] + self._others.get(place, [])
                 if part.scan.kind is Kind.CBCT:
                     claimed.add(place)
             for whole in self._whole_series(by_place):

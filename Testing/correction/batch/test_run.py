@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from pydicom.uid import RTPlanStorage
 
 from cbct_correction import correct, read_volume
 from cbct_correction.cli.main import main
 from cbct_correction.correction.batch import run, scan_task
 from cbct_correction.models import model
-from support.dicom import PATIENT, cbct_slices, save
+from support.dicom import PATIENT, cbct_slices, dataset, save
 from support.disk import room_for
 from support.rt import read_all, registration, structure_set
 from support.scans import TINY_SPACING_MM, tiny_scan, voxels
@@ -259,3 +260,18 @@ def test_a_full_disk_ends_the_batch_with_one_error_and_the_next_resumes(capsys):
     assert capsys.readouterr().err.count("Make room") == 1
     assert [path.name for path in Path("out").iterdir()] == ["batch-summary.csv"]
     assert statuses() == (0, ["corrected"] * 2)
+
+
+def test_reports_name_the_patient_until_they_are_asked_to_be_anonymous():
+    save(fraction(), Path("in/Smith"))
+    for flags in ((), ("--anonymous",)):
+        _, (row,) = batch("--report", "all.html", *flags)
+        pages = "".join(Path(name).read_text("utf-8") for name in ("all.html", f"out/{row['output']}.html"))
+        assert ["ID-7731" in pages, "Smith" in pages] == [not flags] * 2
+        assert "ID-7731" not in str(row)
+
+
+def test_a_plan_that_lies_with_a_scan_is_listed_as_not_carried_over():
+    plan = dataset(SOPClassUID=RTPlanStorage, SOPInstanceUID="1.2.3", Modality="RTPLAN")
+    save([*fraction(), plan], Path("in/a"))
+    assert "plan" in batch()[1][0]["message"].lower()

@@ -10,6 +10,7 @@ from cbct_correction.cli.reporting import Reporter
 from cbct_correction.errors import CBCTError
 from cbct_correction.models.catalog import find_model
 from cbct_correction.options.correction import BatchOptions
+from cbct_correction.options.measuring import ANONYMOUS_HELP
 
 SUMMARY = "Correct every CBCT under a folder. Run it again to resume."
 
@@ -29,6 +30,7 @@ def declare(parser: ArgumentParser) -> None:
     add_guiding(parser, "FOLDER", "Where the planning CTs are, to guide the corrections. It may be INPUTS.")
     add_options(parser, BatchOptions, "scanners")
     add_correcting(parser)
+    parser.add_argument("--anonymous", action="store_true", help=ANONYMOUS_HELP)
     add_overwrite(parser)
     add_writing(parser)
 
@@ -42,8 +44,8 @@ def _bare_report(words: list[str]) -> list[str]:
 
 
 def run(arguments: Namespace, reporter: Reporter) -> None:
-    from cbct_correction.correction.batch.overview import write_overview
     from cbct_correction.correction.batch.run import run_batch
+    from cbct_correction.correction.batch.scan_task import Reports
     from cbct_correction.correction.batch.summary import SUMMARY_NAME, Status
     from cbct_correction.correction.planning_file import PlanningFile
     from cbct_correction.correction.scan_file import CorrectionSetup
@@ -55,7 +57,8 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     if arguments.extend and not arguments.planning_ct:
         raise CBCTError("--extend needs --planning-ct.")
     planning = PlanningFile(arguments.planning_ct, arguments.extend) if arguments.planning_ct else None
-    reports, page = arguments.report is not None, path(arguments.report) if arguments.report else None
+    reports = None if arguments.report is None else Reports(arguments.anonymous, arguments.overwrite)
+    page = path(arguments.report) if arguments.report else None
     if page:
         check_document(page, ".html", [setup.model_file], arguments.overwrite)
     if not planning:
@@ -71,7 +74,9 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         arguments.overwrite,
     )
     if page:
-        write_overview(rows, arguments.outdir, page)
+        from cbct_correction.correction.batch.overview import write_overview
+
+        write_overview(rows, arguments.outdir, page, arguments.anonymous)
     counts, summary = Counter(row.status for row in rows), arguments.outdir / SUMMARY_NAME
     tally = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
     left = [row for row in rows if row.status in (Status.FAILED, Status.UNDECIDED)]

@@ -5,32 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from jinja2 import Template
-
-from cbct_correction.correction.batch.summary import Status, SummaryRow
-from cbct_correction.io.atomic import replacing
-
-_PAGE = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><title>Corrected CBCTs</title>
-<style>body { font-family: sans-serif } td, th { padding: .2em .8em; text-align: left; vertical-align: top }</style>
-<h1>Corrected CBCTs</h1><p>For research; not a medical device.</p>
-<table><tr><th>Scan<th>Series<th>Status<th>Planning CT<th>Result and its report<th>Message
-{% for row, link in rows %}<tr><td>{{ row.input }}<td>{{ row.series }}<td>{{ row.status }}<td>{{ row.planning_ct }}
-<td>{% if link %}<a href="{{ link }}">{{ row.output }}</a>{% endif %}<td>{{ row.message }}
-{% endfor %}</table></html>
-"""
+from cbct_correction.correction.batch.summary import Status, SummaryRow, report_beside
+from cbct_correction.evaluation.report.layout import ReportHeader, write_page
 
 
-def report_beside(output: Path) -> Path:
-    return output.with_name(f"{output.name}.html")
-
-
-def write_overview(rows: Sequence[SummaryRow], outdir: Path, path: Path) -> None:
-    lines = [
-        (row, _link(outdir / row.output, path) if row.output else "") for row in rows if row.status != Status.IGNORED
-    ]
-    with replacing(path) as draft:
-        draft.write_text(Template(_PAGE, autoescape=True).render(rows=lines), "utf-8", "backslashreplace")
+def write_overview(rows: Sequence[SummaryRow], outdir: Path, path: Path, anonymous: bool) -> None:
+    """An anonymous page has no links, because they hold the names of folders."""
+    listed = [row for row in rows if row.status != Status.IGNORED]
+    links = [_link(outdir / row.output, path) if row.output and not anonymous else "" for row in listed]
+    template, header = Path(__file__).with_name("overview.html"), ReportHeader(anonymous=anonymous)
+    write_page(template, path, header, rows=list(zip(listed, links, strict=True)))
 
 
 def _link(output: Path, page: Path) -> str:

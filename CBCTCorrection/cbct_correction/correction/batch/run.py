@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 
-from cbct_correction.correction.batch.scan_task import ScanTask
+from cbct_correction.correction.batch.scan_task import Reports, ScanTask
 from cbct_correction.correction.batch.summary import Status, SummaryRow, check_summary, first_row, write_summary
 from cbct_correction.correction.planning_file import PlanningFile
 from cbct_correction.correction.scan_file import CorrectionSetup
@@ -29,7 +29,7 @@ def run_batch(
     outdir: Path,
     setup: CorrectionSetup,
     scanners: BatchOptions,
-    reports: bool,
+    reports: Reports | None,
     progress: Progress,
     planning: PlanningFile | None = None,
     overwrite: bool = False,

@@ -11,19 +11,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cbct_correction import __version__
-from cbct_correction.correction.batch.overview import report_beside
-from cbct_correction.correction.batch.summary import Status, SummaryRow, first_row
+from cbct_correction.correction.batch.summary import Status, SummaryRow, first_row, report_beside
 from cbct_correction.correction.planning_file import PlanningFile
-from cbct_correction.correction.scan_file import CorrectionSetup, ScanFile, correct_scan, report_change
+from cbct_correction.correction.scan_file import CorrectionSetup, ScanFile, correct_scan
 from cbct_correction.datasets.found_scan import FoundScan
 from cbct_correction.datasets.pairing import PlanningCts
 from cbct_correction.errors import CBCTError, cause_of, ends_the_run
-from cbct_correction.image.field_of_view.truncation import TRUNCATION_NOTE
 from cbct_correction.io.checksums import short_hash
 from cbct_correction.io.dicom.attributes import record_in
 from cbct_correction.io.dicom.files import DicomFile, DicomStore
 from cbct_correction.io.formats import detached_data, image_extension, mask_beside
 from cbct_correction.io.image_files import read_record
+from cbct_correction.io.outputs import check_document, starts_with
 from cbct_correction.io.reading import read_volume
 from cbct_correction.io.record import Record
 from cbct_correction.progress import silent
@@ -31,6 +30,14 @@ from cbct_correction.progress import silent
 _OUR_DICOM_FILE = re.compile(r"(CT|RTSTRUCT|REG)\.(\d+|borrowed)\.dcm")
 _DRAWING = threading.Lock()
 """Matplotlib is not safe in several threads at once."""
+
+
+@dataclass(frozen=True)
+class Reports:
+    """That each result gets a report, and how."""
+
+    anonymous: bool
+    overwrite: bool
 
 
 @dataclass
@@ -41,7 +48,7 @@ class ScanTask:
     setup: CorrectionSetup
     planning: PlanningFile | None
     cts: PlanningCts | None
-    with_report: bool
+    reports: Reports | None
 
     def run(self) -> SummaryRow:
         try:
@@ -50,8 +57,8 @@ class ScanTask:
                 self.row = replace(self.row, planning_ct=f"{first_row(ct).input} {first_row(ct).series}".strip())
                 self.planning = replace(self.planning, path=ct.place, series=ct.series or None, files=ct.files)
             self._correct()
-            if self.with_report:
-                self._report()
+            if self.reports:
+                self._report(self.reports)
         except Exception as error:
             if ends_the_run(error):
                 raise
@@ -92,17 +99,19 @@ class ScanTask:
         versions = output.parent.glob(f"{glob.escape(stem)}-{'?' * len(version)}{extension}")
         return output, any(path != output for path in versions)
 
-    def _report(self) -> None:
+    def _report(self, reports: Reports) -> None:
         """From the files, so that a result that was finished earlier gets one too."""
-        scan, row, output = self.scan, self.row, self.outdir / self.row.output
-        if not (path := report_beside(output)).exists():
-            original, corrected = read_volume(scan.place, scan.series or None, scan.files), read_volume(output)
-            notes = [
-                f"Corrected with the model {row.model}{' and the planning CT' * bool(row.planning_ct)}.",
-                *[TRUNCATION_NOTE] * bool(row.truncated),
-            ]
-            with _DRAWING:
-                report_change(original.image, corrected.image, notes, path)
+        from cbct_correction.evaluation.report.layout import ReportHeader  # Matplotlib takes a second to import.
+        from cbct_correction.evaluation.report.page import report_correction
+
+        scan, output = self.scan, self.outdir / self.row.output
+        check_document(path := report_beside(output), ".html", [], reports.overwrite)
+        if starts_with(path, b"by CBCTCorrection") and starts_with(path, b"<dd>left out") == reports.anonymous:
+            return
+        original, corrected = read_volume(scan.place, scan.series or None, scan.files), read_volume(output)
+        header = ReportHeader.of(original.tag, self.row.planning_ct, reports.anonymous)
+        with _DRAWING:
+            report_correction(original.image, corrected.image, path, header)
 
 
 def _finished(output: Path, extended: bool) -> Record | None:

@@ -56,3 +56,7 @@ def check_summary(outdir: Path, overwrite: bool) -> None:
 
 def write_summary(rows: Iterable[SummaryRow], outdir: Path) -> None:
     write_csv([[entry.name for entry in fields(SummaryRow)], *map(astuple, rows)], outdir / SUMMARY_NAME)
+
+
+def report_beside(output: Path) -> Path:
+    return output.with_name(f"{output.name}.html")
