@@ -6,14 +6,14 @@ from scipy import ndimage
 from cbct_correction.evaluation.study import Study
 
 _EDGES_HU = np.arange(-1105, 1506, 10)
-_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
 Curves = tuple[np.ndarray, list[np.ndarray]]
 
 
 def colours(study: Study) -> list[str]:
     """Okabe and Ito's, which colour-blind readers can tell apart. The reference is black."""
-    return [_COLOURS[n % len(_COLOURS)] for n in range(len(study.scans))] + ["#000000"] * bool(study.reference)
+    return [COLOURS[n % len(COLOURS)] for n in range(len(study.scans))] + ["#000000"] * bool(study.reference)
 
 
 def histograms(study: Study) -> Curves:

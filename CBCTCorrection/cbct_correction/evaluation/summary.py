@@ -6,7 +6,7 @@ from cbct_correction.evaluation.rows import Row, Verdict
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.values import NotMeasurable
 
-_HEADLINE = ("mae", "snu", "cnr", "borrowed_percent", "uncertain_percent")
+_HEADLINE = ("mae", "snu", "cnr", "linearity", "borrowed_percent", "uncertain_percent")
 
 
 class Cell(TypedDict):
@@ -115,7 +115,7 @@ def _roi_line(table: Measurement, name: str, rows: dict[tuple[str, ...], Row]) -
         cell["text"] += f" \N{PLUS-MINUS SIGN} {sd.text(column)}" * isinstance(sd.value(column), float)
         found = (cell["verdict"], error and table.verdict_of(error, column))
         cell["verdict"] = next((verdict for verdict in Verdict if verdict in found), None)
-    limits = (line["tolerance"], error and error.limit and f"within {error.limit.high:g} of the reference")
+    limits = (line["tolerance"], error and error.limit and f"reference \N{PLUS-MINUS SIGN} {error.limit.high:g}")
     return Line(label=name, cells=line["cells"], tolerance=", and ".join(filter(None, limits)))
 
 

@@ -10,7 +10,11 @@ from cbct_correction.evaluation.values import NotMeasurable, Value
 
 _LEAST_RANGE_HU = 300
 """Fat and muscle alone say little about a line that reaches from air to bone."""
-_FIGURES = {"slope": ("Slope", "", 3), "intercept_hu": ("Intercept", "HU", 1), "r_squared": ("R squared", "", 4)}
+_FIGURES = {
+    "slope": ("Slope of the HU line", "", 3),
+    "intercept_hu": ("Its intercept", "HU", 1),
+    "r_squared": ("Its R squared", "", 4),
+}
 
 
 def rows(inputs: MetricInputs) -> Iterator[Row]:

@@ -11,6 +11,7 @@ from cbct_correction.evaluation.curves import middle
 from cbct_correction.evaluation.report.figures import WIDTH_INCHES, as_url, new_figure
 from cbct_correction.evaluation.rois.roi import Roi, covered_by
 from cbct_correction.evaluation.study import Study
+from cbct_correction.image.filters import eroded, in_plane
 from cbct_correction.image.grid import VoxelGrid, affine, bounding_box
 from cbct_correction.image.masks import SKIN_HU, body_mask
 from cbct_correction.image.scan import Scan
@@ -18,7 +19,8 @@ from cbct_correction.image.scan import Scan
 SOFT_TISSUE_HU = (-160, 240)
 ROI_COLOUR, BORROWED_COLOUR = "#ffd60a", "#00a2ff"
 
-_MARGIN_MM = 10
+_RAIL_MM, _MARGIN_MM = 30, 28
+"""The rails of a couch are no thicker, and need not be shown."""
 _MAX_PIXELS = 700
 _SIDES = (("R", "A"), ("R", "S"), ("A", "S"))
 
@@ -57,10 +59,10 @@ class Planes:
     ) -> str:
         """With no `colours`, the cuts are RGB. The masks `tint` mark borrowed tissue."""
         length_mm, height_mm, width_mm = self._spacing_mm * (len(cuts[1]), *cuts[0].shape[:2])
-        inches = min(0.52 * WIDTH_INCHES * max(height_mm, min(1.5 * length_mm, width_mm)) / width_mm, 4.2)
-        figure = new_figure(max(inches, 2))
+        side_mm = min(width_mm * height_mm / (2 * length_mm), 0.8 * width_mm)  # for two planes, each half as high
+        figure = new_figure(np.clip(0.9 * WIDTH_INCHES * height_mm / (width_mm + side_mm), 2, 4))
         figure.set_facecolor("black")
-        panels = figure.subplot_mosaic("01;02", width_ratios=(4, 3))
+        panels = figure.subplot_mosaic("01;02", width_ratios=(width_mm, side_mm))
         scale = colormaps[colours or "gray"].with_extremes(bad="black")
         for axis, (panel, cut) in enumerate(zip(panels.values(), cuts, strict=True)):
             shape = {"aspect": np.divide(*np.delete(self._spacing_mm, axis)), "origin": "lower" if axis else "upper"}
@@ -99,5 +101,6 @@ def _whole_body(study: Study, planning_ct: Scan | None) -> VoxelGrid:
 
 def _body_corners(scan: Scan) -> np.ndarray:
     coarse = scan.cropped((slice(None), slice(None, None, 3), slice(None, None, 3)))
-    body = body_mask(coarse.hu > SKIN_HU, coarse.grid.spacing_mm)
+    spacing_mm = coarse.grid.spacing_mm
+    body = eroded(body_mask(coarse.hu > SKIN_HU, spacing_mm), in_plane(_RAIL_MM / 2, spacing_mm))
     return coarse.grid.cropped(bounding_box(body) if body.any() else (slice(None),) * 3).corners()
