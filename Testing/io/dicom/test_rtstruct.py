@@ -40,7 +40,7 @@ def test_a_contour_of_over_64_kb_reads_from_explicit_vr(tmp_path):
     assert np.array_equal(found.mask(GRID), (np.hypot(X, Y) < 40) & (Z == 1.5))
 
 
-@pytest.mark.parametrize("heights", [(0, 2, 4, 6, 11, 16, 21), (0, 5, 10, 15, 16, 17, 18, 23, 28)])
+@pytest.mark.parametrize("heights", [(0, 5), (0, 2, 4, 6, 11, 16, 21), (0, 5, 10, 15, 16, 17, 18, 23, 28)])
 def test_contours_of_mixed_spacing_leave_no_gaps(heights, tmp_path):
     drawn = {"Whole": [square((0, 0, z), 10) for z in heights], "Short": [square((0, 0, z), 10) for z in heights[-2:]]}
     whole, short = read(structure_set(drawn, "1.2"), tmp_path).structures

@@ -18,6 +18,19 @@ from cbct_correction.io.record import Record
 from cbct_correction.options import PLAIN_TEXT
 from cbct_correction.options.correction import EquipmentOptions
 
+PIXELS_IN_HU = {
+    "SamplesPerPixel": 1,
+    "PhotometricInterpretation": "MONOCHROME2",
+    "BitsAllocated": 16,
+    "BitsStored": 16,
+    "HighBit": 15,
+    "PixelRepresentation": 1,
+    "RescaleIntercept": "0",
+    "RescaleSlope": "1",
+    "RescaleType": "HU",
+    "WindowCenter": "40",
+    "WindowWidth": "400",
+}
 _TRUNCATED = "TRUNCATED "
 _MAX_DESCRIPTION_LENGTH = 64
 _PLANE = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
@@ -57,17 +70,7 @@ def series_header(source: Sequence[DicomSlice], record: Record, equipment: Equip
         SeriesNumber=1000 + abs(int(first.get("SeriesNumber") or 0)) % 10**9,
         SeriesDescription=f"{_TRUNCATED * record.truncated}{kind} CBCT, {described}"[:_MAX_DESCRIPTION_LENGTH],
         DerivationDescription=f"For research only. Model {model[:200]}, SHA-256 {record.model_sha256}. {record.mark()}",
-        SamplesPerPixel=1,
-        PhotometricInterpretation="MONOCHROME2",
-        BitsAllocated=16,
-        BitsStored=16,
-        HighBit=15,
-        PixelRepresentation=1,
-        RescaleIntercept="0",
-        RescaleSlope="1",
-        RescaleType="HU",
-        WindowCenter="40",
-        WindowWidth="400",
+        **PIXELS_IN_HU,
     )
     header.FrameOfReferenceUID = header.get("FrameOfReferenceUID") or new_uid()
     header.ContentDate, header.ContentTime = header.InstanceCreationDate, header.InstanceCreationTime

@@ -27,7 +27,7 @@ from cbct_correction.io.reading import Volume
 from cbct_correction.io.record import GridExtension, Record
 from cbct_correction.options.correction import EquipmentOptions
 
-_BORROWED_ROI = "Borrowed from CT"
+BORROWED_ROI = "Borrowed from CT"
 _MAX_SHIFT_VOXELS = 0.5  # Programs round a grid differently. The slices are written at the source's own positions.
 
 
@@ -132,8 +132,8 @@ def write_dicom(
         if borrowed is not None:
             mask = oriented_like(borrowed, source.image)
             grid = VoxelGrid.of(mask)
-            region = Structure.from_mask(_BORROWED_ROI, sitk.GetArrayViewFromImage(mask), grid)
-            write_structures([region], _BORROWED_ROI, grid, header, images, equipment, draft / "RTSTRUCT.borrowed.dcm")
+            region = Structure.from_mask(BORROWED_ROI, sitk.GetArrayViewFromImage(mask), grid)
+            write_structures([region], BORROWED_ROI, grid, header, images, equipment, draft / "RTSTRUCT.borrowed.dcm")
             written["RTSTRUCT"] += 1
     return DicomExport(", ".join(f"{count} {kind}" for kind, count in written.items()), tuple(notes))
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from pydicom import Dataset
-from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from cbct_correction.errors import CBCTError
@@ -146,9 +145,8 @@ def _slabs(contours: list[np.ndarray], all_heights: np.ndarray, slice_mm: float)
     possible = gaps <= _THICKEST_SLICE_MM
     typical = np.median(gaps[possible]) if possible.any() else slice_mm
     # The spacing can change along a scan, but a gap that is wider than both its neighbours is one in the structure.
-    steps = np.where(possible, gaps, typical)
-    steps = np.minimum(steps, ndimage.median_filter(steps, 3, mode="mirror")) if len(steps) else steps
-    reach = np.pad(steps, 1, "edge") / 2 if len(steps) else np.full(2, slice_mm / 2)
+    steps = np.pad(np.where(possible, gaps, typical) if len(gaps) else [typical], 1, "reflect")
+    reach = np.pad(np.minimum(steps[1:-1], np.maximum(steps[:-2], steps[2:])), 1, "edge") / 2
     polygons: dict[int, dict[bytes, np.ndarray]] = defaultdict(dict)
     for points, at in zip(contours, np.searchsorted(planes, own, "right") - 1, strict=True):
         polygons[at][points.tobytes()] = points[:, :2]  # A contour that is written twice would be a hole in itself.
