@@ -12,7 +12,7 @@ from cbct_correction.options.simulation import SimulateOptions
 from cbct_correction.options.training import TrainOptions
 
 if TYPE_CHECKING:
-    from cbct_correction.correction.correcting import correct, extend
+    from cbct_correction.correction.correcting import correct, correct_with_uncertainty, extend
     from cbct_correction.datasets.prepare.preparing import prepare
     from cbct_correction.evaluation.depth.density_table import DensityTable
     from cbct_correction.evaluation.depth.rays import water_equivalent_depths
@@ -40,6 +40,7 @@ __all__ = [
     "Tolerances",
     "TrainOptions",
     "correct",
+    "correct_with_uncertainty",
     "cross_validate",
     "extend",
     "load_model",
@@ -60,6 +61,7 @@ _HOMES = {
     "simulate": "simulation.rtk.simulating",
     "cross_validate": "training.crossval.cross_validation",
     "correct": "correction.correcting",
+    "correct_with_uncertainty": "correction.correcting",
     "load_model": "models.model",
     "read_volume": "io.reading",
     "measure": "evaluation.measuring",

@@ -18,8 +18,8 @@ from benchmarks.accuracy import real, rounded, scorer
 from benchmarks.cases import body_of, corrected
 from benchmarks.changes import LESION_CONTRAST, treatment_day
 from cbct_correction import CBCTError, CorrectionOptions, load_model, read_volume
+from cbct_correction.correction.guide import Guide
 from cbct_correction.correction.pipeline import run_correction
-from cbct_correction.correction.state import Guide
 from cbct_correction.datasets.manifest import list_subjects
 from cbct_correction.evaluation.depth.rays import water_equivalent_depths
 from cbct_correction.image.filters import dilated, eroded

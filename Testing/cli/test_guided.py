@@ -83,7 +83,7 @@ def test_the_registration_starts_from_a_dicom_reg_beside_the_scans_or_from_a_giv
     ("command", "cause"),
     [
         ("correct in/scan out.nrrd --planning-ct renamed", "another patient ID"),
-        ("correct in/scan out.nrrd --planning-ct stranger --same-patient --extend", "bones do not match"),
+        ("correct in/scan new.nrrd --planning-ct stranger --same-patient --extend", "bones do not match"),
         ("correct in/scan out-borrowed.nrrd --planning-ct out-borrowed.nrrd", "overwrite the input"),
         ("correct in/scan out.nrrd --planning-ct out-borrowed.nrrd --extend", "overwrite the input"),
         ("correct in/ct out.nrrd --planning-ct in/scan", "is a CBCT by its scanner"),

@@ -3,8 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from cbct_correction.image.field_of_view.masks import scanned_interior
 from cbct_correction.image.filters import dilated, eroded
-from cbct_correction.image.masks import SKIN_HU, body_mask, field_of_view, mismatched_gas
+from cbct_correction.image.masks import SKIN_HU, body_mask, mismatched_gas
 from support.bodies import GAS_MM, GRID, X, Y, ball, body, shaded
 
 SPACING_MM = GRID.spacing_mm
@@ -21,7 +22,7 @@ def test_dilation_and_erosion_are_scipys(radii, seed):
 def test_the_field_of_view_leaves_out_blank_voxels_but_not_gas_that_looks_like_them():
     hu = shaded(body(), field_mm=75)
     hu[:4] = -1000
-    field, radius = field_of_view(hu, SPACING_MM), np.hypot(X, Y)
+    field, radius = scanned_interior(hu, SPACING_MM), np.hypot(X, Y)
     assert field[5:][radius[5:] < 68].all()
     assert not field[radius > 75].any()
     assert not field[:5].any()

@@ -10,9 +10,10 @@ from scipy import ndimage
 
 from cbct_correction.comparison.binned import Binned
 from cbct_correction.errors import CBCTError
+from cbct_correction.image.field_of_view.masks import scanned_voxels
 from cbct_correction.image.filters import smoothed
 from cbct_correction.image.grid import VoxelGrid, resample
-from cbct_correction.image.masks import convex_slices, mismatched_gas, reached, tissue_density
+from cbct_correction.image.masks import mismatched_gas, reached, tissue_density
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU, to_density, to_hu
 
@@ -91,7 +92,7 @@ class _Patches:
 
     def __init__(self, cbct: sitk.Image) -> None:
         self.scan = scan = Binned(cbct, _STEP_MM)
-        self.scanned = convex_slices(scan.density > 0)
+        self.scanned = scanned_voxels(to_hu(scan.density))
         self._typical = typical = tissue_density(to_hu(scan.density))
         tissue, sigma = scan.density > 0.5 * typical, _HALF_PATCH_MM * 1.5 / scan.spacing_mm
         nearby = smoothed(np.minimum(scan.density, 1.3 * typical), tissue, sigma)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from cbct_correction.correction.guide import Guide
 from cbct_correction.correction.pipeline import Correction, run_correction
-from cbct_correction.correction.state import Guide
 from cbct_correction.errors import CBCTError, CBCTWarning
 from cbct_correction.models.model import Model, load_model
 from cbct_correction.options import DEFAULT_MODEL
@@ -27,7 +27,7 @@ def correct(
     Args:
         image: The CBCT, in HU or HU + 1000. It is not changed.
         model: A bundled model's name, a model file, or the result of `load_model`.
-        options: Where and how the network runs.
+        options: Where and how the network runs, and whether streaks are removed too.
         planning_ct: The patient's planning CT. If it is given, it guides the correction.
         transform: The rigid 4x4 matrix in LPS that moves the planning CT to where its registration starts.
 
@@ -43,9 +43,29 @@ def correct(
         >>> Record.of(corrected).truncated
         False
     """
-    if planning_ct is None and transform is not None:
-        raise CBCTError("A transform moves the planning CT, so it needs one.")
-    return _corrected(image, model, options, None if planning_ct is None else Guide(planning_ct, transform)).image
+    return _corrected(image, model, options, planning_ct, transform).image
+
+
+def correct_with_uncertainty(
+    image: sitk.Image,
+    model: str | Path | Model = DEFAULT_MODEL,
+    options: CorrectionOptions | None = None,
+    planning_ct: sitk.Image | None = None,
+    transform: np.ndarray | None = None,
+) -> tuple[sitk.Image, sitk.Image]:
+    """Corrects a cone-beam CT, and estimates how wrong each voxel still is.
+
+    Its arguments and errors are those of `correct`.
+
+    Returns:
+        The corrected scan, and the absolute error in HU that is expected of each of its voxels.
+
+    Example:
+        >>> corrected, error_hu = correct_with_uncertainty(read_volume("demo/cbct.nrrd").image)
+    """
+    result = _corrected(image, model, options, planning_ct, transform, uncertainty=True)
+    assert result.uncertainty is not None
+    return result.image, result.uncertainty
 
 
 def extend(
@@ -65,16 +85,25 @@ def extend(
     Example:
         >>> whole, borrowed = extend(read_volume("demo/cbct.nrrd").image, read_volume("demo/ct.nrrd").image)
     """
-    result = _corrected(image, model, options, Guide(planning_ct, transform, extend=True))
+    result = _corrected(image, model, options, planning_ct, transform, extend=True)
     assert result.borrowed is not None
     return result.image, result.borrowed
 
 
 def _corrected(
-    image: sitk.Image, model: str | Path | Model, options: CorrectionOptions | None, guide: Guide | None
+    image: sitk.Image,
+    model: str | Path | Model,
+    options: CorrectionOptions | None,
+    ct: sitk.Image | None,
+    transform: np.ndarray | None,
+    extend: bool = False,
+    uncertainty: bool = False,
 ) -> Correction:
+    if ct is None and transform is not None:
+        raise CBCTError("A transform moves the planning CT, so it needs one.")
+    guide = Guide(ct, transform, extend) if ct is not None or extend else None
     loaded = model if isinstance(model, Model) else load_model(model)
-    result = run_correction(image, loaded, options or CorrectionOptions(), guide=guide)
+    result = run_correction(image, loaded, options or CorrectionOptions(), guide=guide, uncertainty=uncertainty)
     caller = sys._getframe(2)
     for note in result.record.notes:
         # `warnings.warn` speaks once for each line of code, so a loop would hide every cut scan but the first.

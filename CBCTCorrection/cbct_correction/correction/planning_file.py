@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cbct_correction.correction.state import Guide
+from cbct_correction.correction.guide import Guide
 from cbct_correction.datasets.kinds import Kind, kind_of
 from cbct_correction.datasets.patients import patients_differ
 from cbct_correction.errors import CBCTError

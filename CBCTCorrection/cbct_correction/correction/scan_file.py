@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import SimpleITK as sitk
 
 from cbct_correction.correction.state import CorrectionState
+from cbct_correction.correction.uncertainty_file import check_uncertainty_file, writing_uncertainty
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_new_folder
 from cbct_correction.io.formats import image_extension, mask_beside
@@ -56,6 +57,8 @@ class ScanFile:
     """The DICOM files to consider, where `input` has been searched already."""
     planning: "PlanningFile | None" = None
     overwrite: bool = False
+    uncertainty: Path | None = None
+    """Where the expected error goes, if it is wanted."""
 
     @property
     def inputs(self) -> list[Path]:
@@ -87,6 +90,8 @@ def correct_scan(task: ScanFile, setup: CorrectionSetup, progress: Progress) -> 
         check_new_folder(task.output)
     else:
         check_output(task.output, [*task.inputs, setup.model_file], task.overwrite, with_mask=bool(task.mask))
+    if task.uncertainty:
+        check_uncertainty_file(task.uncertainty, task.output, [*task.inputs, setup.model_file], task.overwrite)
     progress(0, "Reading the scan")
     volume = read_volume(task.input, task.series, task.files)
     if record := Record.of(volume.image):
@@ -109,24 +114,19 @@ def correct_scan(task: ScanFile, setup: CorrectionSetup, progress: Progress) -> 
         from cbct_correction.correction.pipeline import run_correction
 
         model = setup.model
-    correction = run_correction(
-        state.result(), model, setup.options, part_of(progress, 0.2 if guide else 0.5, 0.9), guide
-    )
+    correcting = part_of(progress, 0.2 if guide else 0.5, 0.9)
+    correction = run_correction(state.result(), model, setup.options, correcting, guide, bool(task.uncertainty))
     progress(0.9, "Writing the result")
-    if not as_dicom:
-        write_volume(correction.image, task.output, correction.borrowed)
-        return CorrectedScan(volume.image, correction, "")
-    if task.source:
-        export.check_pairing(correction.image, source, task.patient_only)
-    written = export.write_dicom(
-        correction.image,
-        source,
-        task.output,
-        setup.equipment,
-        setup.allow_truncated,
-        correction.borrowed,
-        task.patient_only,
-    )
+    image, borrowed = correction.image, correction.borrowed
+    with writing_uncertainty(correction.uncertainty, task.uncertainty):
+        if not as_dicom:
+            write_volume(image, task.output, borrowed)
+            return CorrectedScan(volume.image, correction, "")
+        if task.source:
+            export.check_pairing(image, source, task.patient_only)
+        written = export.write_dicom(
+            image, source, task.output, setup.equipment, setup.allow_truncated, borrowed, task.patient_only
+        )
     record = replace(correction.record, notes=correction.record.notes + written.notes)
     return CorrectedScan(volume.image, replace(correction, record=record), written.contents)
 

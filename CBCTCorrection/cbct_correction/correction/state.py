@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import SimpleITK as sitk
 
-from cbct_correction.image.field_of_view.truncation import body_is_cut
+from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
 from cbct_correction.io.checksums import checksum
@@ -13,25 +13,17 @@ from cbct_correction.io.record import Record
 
 
 @dataclass(frozen=True)
-class Guide:
-    """A planning CT that is to guide a correction."""
-
-    ct: sitk.Image
-    onto_scan: np.ndarray | None = None
-    """Moves the CT to where its registration starts."""
-    extend: bool = False
-
-
-@dataclass(frozen=True)
 class RegisteredCt:
-    """What guidance leaves for the stages after it."""
+    """The planning CT, moved rigidly onto the scan by the matrix `onto_scan`."""
 
     ct: Scan
-    """Moved rigidly onto the scan."""
     onto_scan: np.ndarray
-    """The matrix that moved it."""
+    moved_mm: float
+    """How far the registration moved the CT from its start, at the middle of the scan."""
+    turned_degrees: float
     measured: np.ndarray
-    """The scan's voxels that lie in its field of view."""
+    """The voxels in the scan's field of view, on the scan's own `grid`."""
+    grid: VoxelGrid
 
 
 class CorrectionState:
@@ -40,8 +32,9 @@ class CorrectionState:
     def __init__(self, image: sitk.Image) -> None:
         self.original = image
         self.scan = scan = Scan.cleaned(image, compact=True)
+        self.field_of_view = scan.field_of_view
         self.record = Record(
-            truncated=body_is_cut(scan.hu, tuple(scan.grid.spacing_mm)),
+            truncated=self.field_of_view.cuts_body,
             scan_checksum=checksum(scan.hu),
             input_offset_hu=-AIR_HU * scan.shifted,
         )

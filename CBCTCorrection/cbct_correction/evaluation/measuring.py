@@ -16,7 +16,7 @@ from cbct_correction.evaluation.rows import Caveat, Verdict
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate
-from cbct_correction.image.field_of_view.truncation import TRUNCATION_NOTE
+from cbct_correction.image.field_of_view.fitting import TRUNCATION_NOTE
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.orientation import axial
 from cbct_correction.image.scan import Scan

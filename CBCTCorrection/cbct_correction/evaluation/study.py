@@ -14,8 +14,9 @@ from cbct_correction.evaluation.rois.roi import Roi, covered_by
 from cbct_correction.evaluation.rois.statistics import RoiStatistics, roi_statistics
 from cbct_correction.evaluation.rows import Caveat, Verdict
 from cbct_correction.evaluation.values import NotMeasurable
+from cbct_correction.image.field_of_view.masks import scanned_interior
 from cbct_correction.image.grid import bounding_box, resample
-from cbct_correction.image.masks import GAS_LEVEL, SKIN_HU, body_mask, field_of_view, mismatched_gas, relative_density
+from cbct_correction.image.masks import GAS_LEVEL, SKIN_HU, body_mask, mismatched_gas, relative_density
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
 from cbct_correction.options.measuring import MeasureOptions
@@ -64,7 +65,7 @@ class Study:
         first = self.scans[0]
         self.unscored = self._check_alignment()
         progress(0.4, "Outlining the body")
-        self._whole_field = field_of_view(first.hu, first.grid.spacing_mm)
+        self._whole_field = scanned_interior(first.hu, first.grid.spacing_mm)
         chosen = np.ones(first.hu.shape, bool) if self.options.region == "whole" else None
         chosen = covered_by(mask, first.grid) if mask else chosen
         box = bounding_box(self._whole_field if chosen is None else self._whole_field | chosen, _MARGIN)

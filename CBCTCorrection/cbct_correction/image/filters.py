@@ -1,9 +1,8 @@
 """Neighbourhood operations, written as whole-array steps because scipy's are several times slower on a full scan."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy import ndimage
 
 from cbct_correction.image.resampling import applied
 
@@ -45,10 +44,11 @@ def in_plane(radius_mm: float, spacing_mm: np.ndarray) -> tuple[int, ...]:
 
 def smoothed(values: np.ndarray, known: np.ndarray, sigma: float | np.ndarray) -> np.ndarray:
     """The Gaussian mean of the `known` voxels alone, with `sigma` in voxels."""
-    blurs = [
-        ndimage.gaussian_filter(np.eye(size, dtype=np.float32), (0, width), mode="constant", truncate=3)
-        for size, width in zip(known.shape, np.broadcast_to(sigma, 3), strict=True)
-    ]
+    blurs = []
+    for size, width in zip(known.shape, np.broadcast_to(sigma, 3), strict=True):
+        distances = abs(np.arange(size) - np.arange(size)[:, None])
+        weights = np.exp(-((distances / max(width, 1e-3)) ** 2) / 2) * (distances <= 3 * width + 0.5)
+        blurs.append((weights / weights.sum(1).max()).astype(np.float32))
     total, weight = applied(blurs, np.stack([np.where(known, values, 0), known], dtype=np.float32))
     return total / np.maximum(weight, 1e-6)
 
@@ -67,3 +67,8 @@ def interpolated(volume: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, n
         slopes = [slope[0] + share * (slope[1] - slope[0]) for slope in slopes] + [values[1] - values[0]]
         values = values[0] + share * slopes[-1]
     return values, (np.array(slopes) * (at == within)).T
+
+
+def opened(mask: np.ndarray, radii: Sequence[int]) -> np.ndarray:
+    """Without the parts that are too thin to hold the box."""
+    return dilated(eroded(mask, radii), radii)

@@ -1,32 +1,24 @@
-"""The field of view, the body and its gas, in axial slices of HU."""
+"""The body and its gas, in axial slices of HU."""
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from cbct_correction.image.filters import dilated, eroded, in_plane, smoothed
+from cbct_correction.image.filters import dilated, in_plane, opened, smoothed
 from cbct_correction.image.grid import bounding_box
 from cbct_correction.image.units import to_density
 
 SKIN_HU = -500
 GAS_LEVEL = 0.55
 """Of `relative_density`. Above a half, because scatter fills a CBCT's gas in."""
-SIGNAL_HU = -990
 
 _EDGE_MM = 2.0
 _COUCH_SHELL_MM = 5.0
 _LEVEL_SIGMA_MM = 15.0
 
 
-def field_of_view(hu: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
-    """What was certainly scanned: each slice's convex hull of everything but blank air, less its blurred edge.
-
-    Some scanners clip air to the value of their padding, so the air around the patient may be left out.
-    """
-    return eroded(convex_slices(hu > SIGNAL_HU), (1, *in_plane(_EDGE_MM, spacing_mm)[1:]))
-
-
 def convex_slices(mask: np.ndarray) -> np.ndarray:
+    """The convex hull of the mask in each slice."""
     hulls = np.zeros(mask.shape, bool)
     columns = np.arange(mask.shape[2], dtype=np.float32)
     for plane, hull in zip(mask, hulls, strict=True):
@@ -46,8 +38,7 @@ def convex_slices(mask: np.ndarray) -> np.ndarray:
 def body_mask(solid: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     """What the skin encloses, from a mask such as `hu > SKIN_HU`. Thin things, like a couch's shell, are dropped."""
     body = np.zeros(solid.shape, bool)
-    radii = in_plane(_COUCH_SHELL_MM / 2, spacing_mm)
-    thick = dilated(eroded(solid, radii), radii)
+    thick = opened(solid, in_plane(_COUCH_SHELL_MM / 2, spacing_mm))
     box = bounding_box(thick)
     for plane, filled in zip(thick[box], body[box], strict=True):
         air, _ = ndimage.label(np.pad(~plane, 1, constant_values=True))

@@ -1,12 +1,14 @@
 """A volume in memory: the one type that the engine computes on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.image.checks import check_image
+from cbct_correction.image.field_of_view.fitting import FieldOfView, find_field
 from cbct_correction.image.grid import Box, VoxelGrid, resample
 from cbct_correction.image.hounsfield import as_hounsfield, as_measured
 from cbct_correction.image.orientation import axial
@@ -39,6 +41,11 @@ class Scan:
         stored = sitk.GetArrayViewFromImage(image)
         hu, shifted = as_hounsfield(stored, np.int16 if compact and stored.dtype.kind != "f" else np.float32)
         return cls(hu, VoxelGrid.of(image), shifted)
+
+    @cached_property
+    def field_of_view(self) -> FieldOfView:
+        """Fitted on first use."""
+        return find_field(self.hu, self.grid.spacing_mm)
 
     def moved(self, matrix: np.ndarray) -> Self:
         return replace(self, grid=self.grid.moved(matrix))

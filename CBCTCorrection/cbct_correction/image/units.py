@@ -3,6 +3,8 @@
 from typing import Any
 
 AIR_HU = -1000
+BLANK_HU = -995
+"""Anything brighter was scanned. Anything darker may be padding, or air that the scanner clipped."""
 
 
 def to_density(hu: Any) -> Any:

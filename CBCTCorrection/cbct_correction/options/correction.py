@@ -21,6 +21,7 @@ class CorrectionOptions(Options):
         "harms runs res-cycle-gan as published: 78x78x2 overlap, averaged equally.",
         choices=("standard", "harms"),
     )
+    destreak: bool = option(False, "Also remove streaks and noise. This redraws the scan, and the result says so.")
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cbct_correction.image.field_of_view.masks import scanned_interior
 from cbct_correction.image.filters import dilated, eroded
-from cbct_correction.image.masks import field_of_view
 from cbct_correction.image.resampling import applied, averaging
 from cbct_correction.image.scan import Scan
 from cbct_correction.registration.coarse_pair import CoarsePair
@@ -23,7 +23,7 @@ _FEATURELESS = 0.006
 
 def check_identity(scan: Scan, reference: Scan) -> str:
     """Why `reference`, which lies rigidly on `scan`, is not this patient's CT, as a clause. Empty if it is."""
-    known = field_of_view(scan.hu, scan.grid.spacing_mm)
+    known = scanned_interior(scan.hu, scan.grid.spacing_mm)
     return mismatch(CoarsePair(scan, reference, known, STEP_MM), register_deformable(scan, reference, known))
 
 

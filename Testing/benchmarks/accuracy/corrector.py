@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from cbct_correction import CorrectionOptions
+from cbct_correction.correction.guide import Guide
 from cbct_correction.correction.pipeline import run_correction, run_stages
 from cbct_correction.correction.stages.destreak import DestreakStage
-from cbct_correction.correction.state import CorrectionState, Guide
+from cbct_correction.correction.state import CorrectionState
 from cbct_correction.models.model import Model
 from support.scans import voxels
 

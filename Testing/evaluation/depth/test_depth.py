@@ -95,7 +95,7 @@ def test_rays_through_missing_tissue_have_no_depth(cut):
 def test_a_couch_that_the_field_cuts_does_not_count_either():
     def paint(hu, x, y, z, within):
         hu[(y > 94) & (y < 108)] = 0
-        hu[np.hypot(x, y) > 122] = -1000
+        hu[np.hypot(x, y - 10) > 135] = -1000
 
     assert water_equivalent_depths(drawn(paint), (0, 0, 0))[165:196] == pytest.approx(to_skin_mm()[165:196], abs=1.6)
 

@@ -2,7 +2,7 @@
 
 import time
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from cbct_correction.cli.arguments import add_options, add_overwrite, path
 from cbct_correction.cli.memory import keep_freed_memory
@@ -21,6 +21,9 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("input", metavar="INPUT", type=path, help="NRRD, NIfTI or MHA file, or DICOM folder or zip")
     parser.add_argument("output", metavar="OUTPUT", type=path, help="NRRD, NIfTI or MHA file, or new DICOM folder")
     parser.add_argument("--report", metavar="FILE.html", type=path, help="Also write a report of what changed.")
+    parser.add_argument(
+        "--uncertainty", metavar="FILE", type=path, help="Also write the error expected of each voxel, in HU."
+    )
     add_guiding(parser, "CT", "The patient's planning CT, to guide the correction.")
     parser.add_argument("--planning-series", metavar="SERIES", help="Like --series, for the planning CT.")
     parser.add_argument(
@@ -70,7 +73,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         find_model(arguments.model), arguments.options, arguments.equipment, arguments.allow_truncated
     )
     task = ScanFile(arguments.input, arguments.output, arguments.series, arguments.source, arguments.patient_only)
-    task = replace(task, overwrite=arguments.overwrite)
+    task = replace(task, overwrite=arguments.overwrite, uncertainty=arguments.uncertainty)
     if arguments.planning_ct:
         from cbct_correction.correction.planning_file import PlanningFile
 
@@ -93,12 +96,13 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         done.contents,
         f"model {model.card.name}",
         "guided by the planning CT" * bool(task.planning),
+        "destreaked" * result.record.destreaked,
         result.record.device,
         f"{seconds:.1f} s",
     )
     reporter.result(
         f"Wrote {arguments.output} ({', '.join(filter(None, facts))})"
-        + "".join(f" and {path}" for path in (task.mask, arguments.report) if path),
+        + "".join(f" and {path}" for path in (task.mask, task.uncertainty, arguments.report) if path),
         output=arguments.output,
         model=model.card.name,
         model_sha256=model.sha256,
@@ -111,5 +115,9 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         extension=result.record.extension,
         borrowed=task.mask,
         onto_scan=None if result.onto_scan is None else result.onto_scan.tolist(),
+        ct_moved_mm=result.registered.moved_mm if result.registered else None,
+        ct_turned_degrees=result.registered.turned_degrees if result.registered else None,
+        uncertainty=task.uncertainty,
+        record=asdict(result.record),
         seconds=seconds,
     )

@@ -1,1 +1,1 @@
-"""The stages of a correction, in the order in which they run: shading, guidance, extension."""
+"""The stages of a correction, in the order in which they run: shading, guidance, destreak, extension."""

@@ -9,11 +9,11 @@ from torch.nn import functional
 
 from cbct_correction.correction.state import CorrectionState
 from cbct_correction.errors import CBCTError
+from cbct_correction.image.body import body_of
 from cbct_correction.image.checks import check_grid
-from cbct_correction.image.field_of_view.truncation import body_is_cut
 from cbct_correction.image.filters import dilated, eroded, in_plane
 from cbct_correction.image.grid import Box, VoxelGrid, affine, bounding_box
-from cbct_correction.image.masks import SKIN_HU, body_mask
+from cbct_correction.image.masks import SKIN_HU
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
 from cbct_correction.io.checksums import checksum
@@ -25,12 +25,9 @@ from cbct_correction.registration.deformation import Deformation
 _RIM_MM = 3.5
 """The scan's outermost voxels are blurred with its padding or lie in a bright ring, and are replaced."""
 _BLEND_MM = 8.0
+_DIMMEST_TISSUE_HU = -800
 _MARGIN_MM = 15.0
 """Around the CT's body, for its deformation."""
-_THINNEST_LIMB_MM = 22.0
-"""The rails and boards of a couch are thinner."""
-_TIP_MM, _WIDEST_TIP_MM = 15.0, 80.0
-"""So are ears and the tip of the nose, which lie this near to something thick and are not as wide as a board."""
 
 
 class ExtensionStage:
@@ -42,9 +39,11 @@ class ExtensionStage:
         ct, measured = state.registered.ct, state.registered.measured
         deformation = register_deformable(state.scan, ct, measured, by_skin=True)
         hu, state.borrowed, grid, own = extended(state.scan, measured, ct, deformation)
-        still_cut = body_is_cut(ct.hu, tuple(ct.grid.spacing_mm)) or (
-            state.record.truncated and _ends_early(ct, state.scan, measured)
-        )
+        still_cut = ct.field_of_view.cuts_body or (state.record.truncated and _ends_early(ct, state.scan, measured))
+        if state.uncertainty_hu is not None:
+            state.uncertainty_hu, own_hu = np.zeros_like(hu), state.uncertainty_hu
+            state.uncertainty_hu[own] = own_hu
+            state.uncertainty_hu[state.borrowed] = -1
         state.scan = Scan(hu, grid)
         extension = GridExtension(tuple(part.start for part in own[::-1]), checksum(state.borrowed))
         state.record = replace(state.record, truncated=still_cut, extension=str(extension))
@@ -62,8 +61,11 @@ def extended(
     hu[own] = np.rint(scan.hu)
     own_share, share = _share_of_scan(measured, scan.grid.spacing_mm), np.zeros(grid.shape[1:], np.float32)
     for index in range(filled[0].start, filled[0].stop):
-        plane = (slice(index, index + 1), *filled[1:])
-        share[own[1:]] = own_share[index - own[0].start] if own[0].start <= index < own[0].stop else 0
+        plane, k = (slice(index, index + 1), *filled[1:]), index - own[0].start
+        share[own[1:]] = 0
+        if 0 <= k < len(measured):
+            seen_air = eroded(measured[k], in_plane(_RIM_MM, grid.spacing_mm)[1:]) & (scan.hu[k] < _DIMMEST_TISSUE_HU)
+            share[own[1:]] = np.maximum(own_share[k], seen_air)
         planned = _sampled(body.hu, deformation.indices(grid.cropped(plane), body.grid))
         borrowed[plane] = (share[filled[1:]] < 0.999) & (planned > AIR_HU + 0.5)
         blend = planned + share[filled[1:]] * (hu[plane] - planned)
@@ -73,20 +75,11 @@ def extended(
 
 def _body_alone(ct: Scan) -> Scan:
     """Without the CT's couch, which is not the treatment couch. Nothing in the body is as low as the air around it."""
-    spacing_mm = ct.grid.spacing_mm
-    body = body_mask(ct.hu > SKIN_HU, spacing_mm)
-    core = eroded(body, in_plane(_THINNEST_LIMB_MM / 2, spacing_mm))
-    thin = body & ~dilated(core, in_plane(_THINNEST_LIMB_MM / 2 + _RIM_MM, spacing_mm))
-    for plane, parts in zip(body, thin, strict=True):
-        labels, _ = ndimage.label(parts)
-        for label, box in enumerate(ndimage.find_objects(labels), 1):
-            if max(np.multiply(labels[box].shape, spacing_mm[1:])) > _WIDEST_TIP_MM:
-                plane[box] &= labels[box] != label
-    body &= dilated(core, np.ceil((_THINNEST_LIMB_MM / 2 + _TIP_MM) / spacing_mm).astype(int))
+    body = body_of(ct)
     if not body.any():
         raise CBCTError("The planning CT holds no body to extend the scan with.")
     box = bounding_box(body, margin=2)
-    tissue = ct.hu[box].clip(min=AIR_HU + 1)
+    tissue = ct.hu[box].clip(min=AIR_HU + 1).astype(np.float32)
     alone = np.where(dilated(body[box], (0, 1, 1)), tissue, AIR_HU)
     alone[:, [0, -1]] = alone[:, :, [0, -1]] = AIR_HU  # A body that the CT's grid cuts must not go on outwards.
     return Scan(alone, ct.grid.cropped(box))

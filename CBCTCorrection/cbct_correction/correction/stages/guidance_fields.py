@@ -37,10 +37,11 @@ def apply_fields(scan: Scan, measured: np.ndarray, fields: np.ndarray, coarse: V
     z, y, x = interpolating(coarse, scan.grid)
     for index in np.flatnonzero(measured.any((1, 2))):
         log_gain, offset, slope = applied((z[index : index + 1], y, x), fields)[:, 0]
-        density = to_density(scan.hu[index]) * np.exp(log_gain)
+        hu = scan.hu[index].astype(np.float32)
+        density = to_density(hu) * np.exp(log_gain)
         density += offset * _airiness(density) * measured[index] + slope * _boniness(density)
-        corrected, before = torch.from_numpy(to_hu(density).clip(min=AIR_HU)), torch.from_numpy(scan.hu[index])
-        scan.hu[index] = keep_metal(corrected, before).numpy()
+        corrected = torch.from_numpy(to_hu(density).clip(min=AIR_HU))
+        scan.hu[index] = keep_metal(corrected, torch.from_numpy(hu)).round_().numpy()
 
 
 def _log_gain(scan: np.ndarray, ct: np.ndarray, solid: np.ndarray, grid: VoxelGrid) -> np.ndarray:

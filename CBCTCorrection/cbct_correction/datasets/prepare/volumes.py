@@ -8,9 +8,10 @@ import SimpleITK as sitk
 
 from cbct_correction.datasets.prepare.checks import alignment_problem, registration_problem
 from cbct_correction.errors import CBCTError
+from cbct_correction.image.field_of_view.masks import scanned_voxels
 from cbct_correction.image.filters import dilated, in_plane
 from cbct_correction.image.grid import VoxelGrid, affine, bounding_box, resample
-from cbct_correction.image.masks import SKIN_HU, body_mask, convex_slices, reached
+from cbct_correction.image.masks import SKIN_HU, body_mask, reached
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
 from cbct_correction.image.width import body_width
@@ -54,7 +55,7 @@ class PlanningCt:
         to_cbct = found @ start
         problem = registration_problem(cbct, self._scan.moved(to_cbct), found)
 
-        grid, hu, fov = cbct.grid, cbct.hu, convex_slices(cbct.hu > AIR_HU)
+        grid, hu, fov = cbct.grid, cbct.hu, scanned_voxels(cbct.hu)
         ct_grid = self._scan.grid.moved(to_cbct)
         if self._target and not problem:
             own, ct_grid = grid.moved(self._to_target @ np.linalg.inv(to_cbct)), self._on_target

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import ndimage
 
-from cbct_correction.image.field_of_view.edge import inside_field
 from cbct_correction.image.filters import eroded
 from cbct_correction.image.masks import GAS_LEVEL, body_mask, convex_slices, relative_density
 from cbct_correction.image.scan import Scan
@@ -12,6 +11,8 @@ from cbct_correction.image.units import AIR_HU
 _PIXEL_MM = np.ones(3)
 _LEDGE_MM, _CUT_LEDGE_MM = 40, 8
 _MAX_TOP_MM = 30
+_RIM_MM = 6
+"""Of a field that cuts the body. Shading there can darken tissue to air."""
 _MIN_LIMB_MM = 16
 
 
@@ -27,7 +28,8 @@ class Section:
         self._places_mm = point_mm + np.moveaxis(np.mgrid[low[0] : high[0], low[1] : high[1]], 0, -1) @ axes
         indices = scan.grid.indices(self._places_mm)
         self.hu, on_grid = self.shifted(0)
-        self.seen = on_grid & inside_field(scan, indices, round(scan.grid.indices(point_mm)[0]))
+        field = scan.field_of_view
+        self.seen = on_grid & ((field.depth_mm(np.moveaxis(indices, -1, 0)) > _RIM_MM) | (not field.cuts_body))
         """Where there is certainly no tissue missing."""
         solid = relative_density(self.hu[None], _PIXEL_MM)[0] > GAS_LEVEL
         solid = _off_the_couch(solid, self.seen, int(self.centre[0]))

@@ -10,8 +10,8 @@ from scipy import ndimage
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.depth.cross_section import Section
 from cbct_correction.evaluation.depth.density_table import DEFAULT_TABLE, DensityTable
-from cbct_correction.image.field_of_view.truncation import BLANK_HU
-from cbct_correction.image.masks import SKIN_HU, convex_slices
+from cbct_correction.image.field_of_view.masks import scanned_voxels
+from cbct_correction.image.masks import SKIN_HU
 from cbct_correction.image.scan import Scan
 from cbct_correction.options.measuring import PATIENT_POSITIONS
 
@@ -90,7 +90,7 @@ class Rays:
         body = self._sample(section.trunk | section.limbs)
         self._skin_mm, self._limb_mm = self._last(body), self._last(self._sample(section.limbs))
         self._seen_mm = self._last(self._sample(section.seen))
-        self._signal_mm = self._last(self._sample(convex_slices(section.hu[None] > BLANK_HU)[0]))
+        self._signal_mm = self._last(self._sample(scanned_voxels(section.hu[None])[0]))
         self.in_body = bool(self._sample(section.trunk).any(1).mean() > 0.75)
         if self.in_body:
             past_skin = np.searchsorted(self._along_mm[:-1], self._skin_mm + 2 + scan.grid.spacing_mm[1])

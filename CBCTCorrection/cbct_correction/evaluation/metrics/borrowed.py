@@ -8,8 +8,9 @@ import numpy as np
 from cbct_correction.evaluation.metrics import MetricInputs
 from cbct_correction.evaluation.rows import Row
 from cbct_correction.evaluation.study import Study
+from cbct_correction.image.field_of_view.masks import scanned_voxels
 from cbct_correction.image.grid import VoxelGrid, resample
-from cbct_correction.image.masks import SIGNAL_HU, SKIN_HU, body_mask, convex_slices
+from cbct_correction.image.masks import SKIN_HU, body_mask
 
 
 class BorrowedTissue(NamedTuple):
@@ -37,7 +38,7 @@ def borrowed_tissue(study: Study) -> dict[int, BorrowedTissue]:
     for n in sorted(study.guided - {0}):
         scan = study.scans[n]
         body = body_mask(scan.hu > SKIN_HU, scan.grid.spacing_mm)
-        mask = body & ~resample(convex_slices(cbct.hu > SIGNAL_HU), cbct.grid, scan.grid)
+        mask = body & ~resample(scanned_voxels(cbct.hu), cbct.grid, scan.grid)
         if mask.any():
             found[n] = BorrowedTissue(mask, scan.grid, float(100 * np.count_nonzero(mask) / np.count_nonzero(body)))
     return found

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cbct_correction.evaluation.metrics import MetricInputs
 from cbct_correction.evaluation.rows import Caveat, Verdict
 from cbct_correction.evaluation.study import Study
-from cbct_correction.image.field_of_view.truncation import TRUNCATION_NOTE, body_is_cut
+from cbct_correction.image.field_of_view.fitting import TRUNCATION_NOTE
 
 _AIR_UP_TO_HU = -900
 """Air stays air whatever the gain is, so it verifies nothing."""
@@ -25,6 +25,6 @@ def _cut_images(study: Study) -> list[int]:
     """A correction lacks what its scan lacks, unless a planning CT has extended it."""
     cut: list[int] = []
     for n, scan in enumerate(study.scans):
-        if (0 in cut and n not in study.guided) or body_is_cut(scan.hu, tuple(scan.grid.spacing_mm)):
+        if (0 in cut and n not in study.guided) or scan.field_of_view.cuts_body:
             cut.append(n)
     return cut

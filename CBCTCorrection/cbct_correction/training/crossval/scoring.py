@@ -17,9 +17,8 @@ from cbct_correction.evaluation.rois.reading import read_rois
 from cbct_correction.evaluation.rois.roi import Roi
 from cbct_correction.evaluation.rois.statistics import RoiStatistics, roi_statistics
 from cbct_correction.evaluation.values import Value, difference
-from cbct_correction.image.masks import convex_slices
+from cbct_correction.image.field_of_view.masks import scanned_voxels
 from cbct_correction.image.scan import Scan
-from cbct_correction.image.units import AIR_HU
 from cbct_correction.options.measuring import MeasureOptions
 from cbct_correction.training.data.pair import read_pair
 from cbct_correction.training.validation import bordered
@@ -36,7 +35,7 @@ class Scorer:
     def __init__(self, case: Case, keep_mismatch: bool, own_rois: bool = True) -> None:
         self.pair = pair = read_pair(case, keep_mismatch, check=False)
         self.scan = bordered(pair, pair.cbct)
-        self._field = convex_slices(pair.cbct > AIR_HU) & ~pair.left_out
+        self._field = scanned_voxels(pair.cbct) & ~pair.left_out
         self._anatomy = AnatomyFeatures(pair.cbct, pair.grid.spacing_mm)
         size_mm = MeasureOptions().roi_size_mm
         if own_rois and (path := _roi_file(case)):

@@ -8,8 +8,9 @@ import SimpleITK as sitk
 
 from cbct_correction.datasets.cases import Case
 from cbct_correction.errors import CBCTError
+from cbct_correction.image.field_of_view.masks import scanned_voxels
 from cbct_correction.image.grid import VoxelGrid, bounding_box, resample
-from cbct_correction.image.masks import SKIN_HU, body_mask, convex_slices, mismatched_gas, reached
+from cbct_correction.image.masks import SKIN_HU, body_mask, mismatched_gas, reached
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
 from cbct_correction.io.checksums import checksum
@@ -44,7 +45,7 @@ def read_pair(case: Case, keep_mismatch: bool, check: bool = True) -> TrainingPa
         raise CBCTError(f"Its CBCT and CT are not aligned: {problem}.")
     box = bounding_box(scan.hu > AIR_HU)
     grid, cbct = scan.grid.cropped(box), scan.hu[box]
-    field, ct = convex_slices(cbct > AIR_HU), reference.on(grid)
+    field, ct = scanned_voxels(cbct), reference.on(grid)
     left_out = field & ~reached(ct)
     ct = np.where(field & ~left_out, ct, np.float32(AIR_HU))
     if not keep_mismatch:

@@ -5,13 +5,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from cbct_correction.image.field_of_view.truncation import body_is_cut
+from cbct_correction.image.field_of_view.fitting import find_field
 from cbct_correction.io.reading import read_volume
 from support.shared_data import shared_data
 
 SPACING_MM = (3.0, 1.5, 1.5)
 Y, X = (np.mgrid[:300, :300] - 149.5) * 1.5
 quick = settings(max_examples=20, derandomize=True, deadline=None, database=None)
+
+
+def body_is_cut(hu, spacing_mm):
+    return find_field(hu, np.array(spacing_mm)).cuts_body
 
 
 def phantom(half_width_mm, half_height_mm):
@@ -85,13 +89,14 @@ def test_blank_and_tiny_volumes_give_an_answer():
         ("real/catphan-varian-head.zip", False),
         ("real/catphan-varian-thorax.zip", False),
         ("ct/pelvis_07.nrrd", True),
+        ("ct/pelvis_02.nrrd", True),  # an arm, in its top slices
     ],
 )
 def test_real_scans_are_judged_rightly(name, cut):
     assert body_is_cut(*scan(name)) is cut
 
 
-@pytest.mark.parametrize("name", ["pelvis_02", "abdomen_05", "headneck_11"])
+@pytest.mark.parametrize("name", ["abdomen_05", "headneck_11"])
 def test_a_whole_ct_is_cut_only_by_a_narrow_field(name):
     hu, spacing_mm = scan(f"ct/{name}.nrrd")
     assert not body_is_cut(hu, spacing_mm)
