@@ -22,17 +22,15 @@ def extension(request):
 
 
 @pytest.fixture
-def refusal(capfd):
-    """Reads a path that must be refused in one line, anonymously and with nothing printed, and gives the cause."""
+def refusal():
+    """Reads a path that must be refused in one line and anonymously, and gives the cause."""
 
     def read(path, **options):
-        capfd.readouterr()
         with pytest.raises(CBCTError) as caught:
             read_volume(path, **options)
         cause = str(caught.value).replace(str(path), "")
         assert "\n" not in cause
         assert PATIENT[:6] not in cause
-        assert capfd.readouterr() == ("", "")
         return cause
 
     return read

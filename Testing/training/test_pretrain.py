@@ -37,9 +37,9 @@ def test_a_manifest_as_a_spreadsheet_saves_it_reads_the_same(cts):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("file;site;split\na;b;train", "comma-separated"),
+        ("file;split\na;train", "names the columns"),
         ("file,site,split\na,b,test", "no CT"),
-        ("file,site,split\na,b,train\nc,d,trian", "line 3"),
+        ("file,site,split\na,b,train\nc,d,trian", "Line 3"),
     ],
 )
 def test_a_wrong_manifest_is_refused_with_the_cause(cts, text, cause):

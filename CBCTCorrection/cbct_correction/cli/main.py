@@ -16,6 +16,7 @@ from cbct_correction import __version__
 from cbct_correction.cli import commands
 from cbct_correction.cli.reporting import ChildReporter, Reporter, TerminalReporter, say
 from cbct_correction.errors import CBCTError, cause_of, debugging
+from cbct_correction.io.quiet import discard_native_output
 
 
 def run() -> NoReturn:
@@ -23,6 +24,8 @@ def run() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a killed job removes its unfinished files
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console can spell every name
+    if not debugging():
+        discard_native_output()
     gc.set_threshold(100_000)  # at the default, collections take a sixth of the time to import torch
     code = main(sys.argv[1:])
     with suppress(CBCTError):

@@ -94,6 +94,7 @@ def correct_scan(task: ScanFile, setup: CorrectionSetup, progress: Progress) -> 
         check_uncertainty_file(task.uncertainty, task.output, [*task.inputs, setup.model_file], task.overwrite)
     progress(0, "Reading the scan")
     volume = read_volume(task.input, task.series, task.files)
+    volume.check_even_slices()
     if record := Record.of(volume.image):
         exportable = as_dicom and record.checksum
         advice = "Write it as DICOM with the export command." if exportable else "Use the original scan."

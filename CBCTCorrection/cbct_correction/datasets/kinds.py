@@ -6,12 +6,12 @@ from enum import Enum
 from typing import Any, Protocol
 
 from cbct_correction.datasets.names import KIND_WORD
+from cbct_correction.io.dicom.scanners import CONE_BEAM_MODEL
 from cbct_correction.options.correction import BatchOptions
 
 HEADER_KEYWORDS = ("Manufacturer", "ManufacturerModelName", "ScanOptions", "SpiralPitchFactor")
 """The DICOM attributes that are looked at. Descriptions are free text, and decide nothing."""
 
-_CONE_BEAM_MODEL = re.compile(r"cone.?beam|cbct|on.board imager|patient verification|\b(obi|pva|xvi)\b", re.I)
 _FAN_BEAM_MODEL = re.compile(
     "aquilion|big bore|biograph|brilliance|discovery|emotion|lightspeed|optima|revolution|sensation|somatom", re.I
 )
@@ -68,7 +68,7 @@ def _kind_by_scanner(header: Header, scanners: BatchOptions) -> Kind:
     )
     if not (cone or fan):
         helical = re.search("HELI|SPIRAL", str(header.get("ScanOptions")), re.I) or header.get("SpiralPitchFactor")
-        cone, fan = bool(_CONE_BEAM_MODEL.search(model)), bool(helical or _FAN_BEAM_MODEL.search(model))
+        cone, fan = bool(CONE_BEAM_MODEL.search(model)), bool(helical or _FAN_BEAM_MODEL.search(model))
     return Kind.UNDECIDED if cone == fan else Kind.CBCT if cone else Kind.PLANNING_CT
 
 

@@ -1,10 +1,10 @@
 """The list of a folder of CTs, with each one's site and split."""
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.spreadsheets import naming_the_file, read_table
 
 MANIFEST = "manifest.csv"
 _COLUMNS = ("file", "site", "split")
@@ -22,21 +22,24 @@ class Subject:
 def list_subjects(folder: Path, split: str) -> list[Subject]:
     """The CTs that the folder's manifest puts in `split`."""
     manifest = folder / MANIFEST
-    try:
-        rows = list(csv.DictReader(manifest.read_text("utf-8-sig").splitlines(), restval=""))
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise CBCTError(f"Cannot read {manifest} as UTF-8 CSV: {error}") from error
-    rows = [{str(name).strip().lower(): str(value).strip() for name, value in row.items()} for row in rows]
-    if not rows or not set(_COLUMNS) <= set(rows[0]):
-        raise CBCTError(f"{manifest} must start with the comma-separated column names {', '.join(_COLUMNS)}.")
-    for line, row in enumerate(rows, 2):
-        if row["file"] and row["split"].lower() not in _SPLITS:
-            raise CBCTError(f"{manifest}, line {line}: split must be train or test, not {row['split']!r}.")
-    subjects = [
-        Subject(folder / row["file"], row["site"].lower(), row.get("subject", "").casefold())
-        for row in rows
-        if row["split"].lower() == split
-    ]
-    if not subjects:
-        raise CBCTError(f"{manifest} lists no CT with split '{split}'.")
+    subjects = []
+    with naming_the_file(manifest):
+        table = read_table(manifest.read_text("utf-8-sig"), lambda cells: set(_COLUMNS) <= set(map(str.lower, cells)))
+        if not table:
+            raise CBCTError(f"No line names the columns {', '.join(_COLUMNS)}.")
+        titles = [title.lower() for title in table.header]
+        if repeated := [title for title in (*_COLUMNS, "subject") if titles.count(title) > 1]:
+            raise CBCTError(f"The column {repeated[0]!r} appears twice.")
+        for line in table.rows:
+            with table.row(line) as cells:
+                row = dict(zip(titles, cells, strict=False))
+                if row["split"].lower() not in _SPLITS:
+                    raise CBCTError(f"split must be train or test, not {row['split']!r}")
+                if not row["file"]:
+                    raise CBCTError("it names no file")
+            if row["split"].lower() == split:
+                path = folder / row["file"].replace("\\", "/")
+                subjects.append(Subject(path, row["site"].lower(), row.get("subject", "").casefold()))
+        if not subjects:
+            raise CBCTError(f"It lists no CT with split '{split}'.")
     return subjects

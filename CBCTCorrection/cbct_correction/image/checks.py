@@ -10,6 +10,7 @@ from cbct_correction.errors import CBCTError
 MAX_VOXELS = 1024**3
 MAX_EXTENT_MM = 3000.0
 MIN_SPACING_MM, MAX_SPACING_MM = 0.01, 100.0
+MAX_SHEAR_DEGREES = 0.5
 
 
 def check_image(image: sitk.Image) -> None:
@@ -38,6 +39,15 @@ def check_header(header: sitk.Image | sitk.ImageFileReader) -> None:
     direction = np.reshape(header.GetDirection(), (header.GetDimension(), -1))[:3, :3]
     if not np.isfinite([*header.GetOrigin(), *direction.flat]).all() or abs(np.linalg.det(direction)) < 0.1:
         raise CBCTError("The image's origin or axis directions are invalid.")
+    check_right_angles(direction)
+
+
+def check_right_angles(axes: np.ndarray) -> None:
+    """Raises `CBCTError` if the columns of `axes` miss right angles by more than a header's rounding explains."""
+    unit = axes / np.linalg.norm(axes, axis=0)
+    shear = np.degrees(np.arcsin(min(np.abs(unit.T @ unit - np.eye(3)).max(), 1.0)))
+    if shear > MAX_SHEAR_DEGREES:
+        raise CBCTError(f"The slices are sheared by {shear:.1f} degrees, as by a gantry tilt; resample the scan first.")
 
 
 def check_grid(size: tuple[int, ...], spacing_mm: tuple[float, ...]) -> None:

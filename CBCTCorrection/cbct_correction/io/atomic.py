@@ -2,11 +2,11 @@
 
 import errno
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
 
 from cbct_correction.errors import CBCTError, DiskFull
 
@@ -27,13 +27,12 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         new_folders = [folder for folder in path.parents if not folder.exists()]
         path.parent.mkdir(parents=True, exist_ok=True)
-        # A folder rather than a temporary file, which would keep its owner-only permissions.
-        with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
-            draft = Path(folder, path.name)
+        with _draft_folder(path.parent) as folder:
+            draft = folder / path.name
             try:
                 yield draft
             except CBCTError as error:  # It would name a draft that is gone by the time anyone looks.
-                error.args = (str(error).replace(f"{Path(folder).name}{os.sep}", ""),)
+                error.args = (str(error).replace(f"{folder.name}{os.sep}", ""),)
                 raise
             files = [*(file for file in draft.parent.iterdir() if file != draft), draft]
             for file in filter(Path.is_file, draft.parent.rglob("*")):
@@ -84,7 +83,22 @@ def check_new_folder(folder: Path) -> None:
 
 def check_writable_beside(path: Path) -> None:
     """Raises `OSError`. Only trying tells the truth on read-only mounts and network drives."""
-    TemporaryFile(dir=next(filter(os.path.lexists, path.absolute().parents), path.parent)).close()
+    with _draft_folder(next(filter(os.path.lexists, path.absolute().parents), path.parent)):
+        pass
+
+
+@contextmanager
+def _draft_folder(parent: Path) -> Iterator[Path]:
+    """Not from `tempfile`, which on Windows retries for hours where it may not write.
+
+    There it also makes folders for their owner alone, and files keep that when they are moved out.
+    """
+    folder = parent / f"{DRAFT_PREFIX}{secrets.token_hex(4)}"
+    folder.mkdir(0o777 if os.name == "nt" else 0o700)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _inherit_access(old: Path, new: Path) -> None:

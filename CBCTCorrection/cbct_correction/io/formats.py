@@ -24,6 +24,11 @@ def image_extension(path: Path) -> str | None:
     return next((extension for extension in IMAGE_IO if path.name.lower().endswith(extension)), None)
 
 
+def folder_of(path: Path) -> Path:
+    """`path`, unless it is a DICOMDIR, which stands for the folder whose files it lists."""
+    return path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
+
+
 def text_header(path: Path) -> tuple[dict[str, str], int]:
     """The fields of an NRRD or MetaImage header, with keys in lower case and unspaced, and its length in bytes."""
     fields: dict[str, str] = {}
@@ -38,12 +43,16 @@ def text_header(path: Path) -> tuple[dict[str, str], int]:
         return fields, stream.tell()
 
 
+def data_file_field(fields: dict[str, str]) -> str:
+    """Where a header says that its voxels are. LOCAL means that they follow it."""
+    return fields.get("datafile") or fields.get("elementdatafile", "LOCAL")
+
+
 def detached_data(path: Path) -> Path | None:
     """The file that holds the voxels of the header `path`, if that is one other file."""
     if IMAGE_IO.get(image_extension(path) or "") not in ("NrrdImageIO", "MetaImageIO"):
         return None
-    fields, _ = text_header(path)
-    name = fields.get("datafile") or fields.get("elementdatafile", "LOCAL")
+    name = data_file_field(text_header(path)[0])
     one_file_per_slice = re.match(r"LIST\b|.*%\d*d", name)
     return None if name.upper() == "LOCAL" or one_file_per_slice else path.parent / name
 

@@ -2,46 +2,119 @@
 
 import gzip
 import math
-import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.image.checks import check_grid, check_header
-from cbct_correction.io.formats import IMAGE_IO, detached_data, text_header
+from cbct_correction.io.compression import inflate
+from cbct_correction.io.formats import IMAGE_IO, data_file_field, detached_data, image_extension, text_header
+from cbct_correction.io.itk_paths import for_itk, scratch_folder
+from cbct_correction.io.nifti import NiftiFile
 from cbct_correction.io.record import Record
 
 _CUT = "The file is cut short or damaged: its voxels cannot all be read."
-_CHUNK_BYTES = 1 << 20
+_DAMAGE_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
+_OTHER_ENCODINGS = {"bz2": "bzip2", "bzip2": "bzip2", "zstd": "Zstandard", "zrl": "zero-run-length"}
 
 
 def read_image_file(path: Path, extension: str) -> sitk.Image:
+    """The 3D image in a file of the format that `extension` names, whatever its values. Raises `CBCTError`."""
     try:
-        if IMAGE_IO[extension] == "NiftiImageIO":
-            return _read_nifti(path)
-        data = detached_data(path)
-        if data and not data.is_file():
-            raise CBCTError("The data file that this header names is missing, or the header is cut short.")
-        reader = _open(path, extension)
-        _check_text_format(path, data, _voxel_bytes(reader))
-        return _load(reader)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        return _read_nifti(path) if IMAGE_IO[extension] == "NiftiImageIO" else _read_text_format(path, extension)
+    except _DAMAGE_ERRORS as error:
         raise CBCTError(_CUT) from error
 
 
-def _open(path: Path, extension: str) -> sitk.ImageFileReader:
+def read_header(path: Path) -> sitk.ImageFileReader | None:
+    """The grid, pixel type and metadata of an image file. None if it is no image file, or cannot be read."""
+    try:
+        if not ((extension := image_extension(path)) and path.is_file()):
+            return None
+        with _opened(path, extension) as reader:
+            return reader
+    except (CBCTError, OSError, *_DAMAGE_ERRORS):
+        return None
+
+
+def read_record(path: Path) -> Record | None:
+    """The record in the header of an image file. None if it has none, or cannot be read."""
+    return Record.of(header) if (header := read_header(path)) else None
+
+
+@contextmanager
+def _opened(path: Path, extension: str) -> Iterator[sitk.ImageFileReader]:
+    """A reader that has read the header. For NIfTI it has no voxels."""
+    if IMAGE_IO[extension] == "NiftiImageIO":
+        with scratch_folder() as folder:
+            (folder / "header.nii").write_bytes(NiftiFile.open(path).header_for_itk())
+            yield _reader(str(folder / "header.nii"), extension)
+    else:
+        with for_itk(path) as name:
+            yield _reader(name, extension)
+
+
+def _reader(name: str, extension: str) -> sitk.ImageFileReader:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(IMAGE_IO[extension])
-    reader.SetFileName(str(path))
+    reader.SetFileName(name)
     try:
         reader.ReadImageInformation()
     except RuntimeError as error:
         raise CBCTError(f"The header is cut short, damaged or not that of a {extension} image.") from error
-    check_header(reader)
     return reader
+
+
+def _read_nifti(path: Path) -> sitk.Image:
+    file = NiftiFile.open(path)
+    with _opened(path, ".nii") as reader:
+        check_header(reader)
+        check_grid(reader.GetSize(), file.spacing_mm)
+    return _image_of(file.voxels(math.prod(reader.GetSize())), reader)
+
+
+def _read_text_format(path: Path, extension: str) -> sitk.Image:
+    """NRRD or MetaImage. ITK checks no compressed stream to its end, so those are unpacked here."""
+    fields, header_bytes = text_header(path)
+    if encoding := _OTHER_ENCODINGS.get(fields.get("encoding", "").lower()):
+        raise CBCTError(f"Its {encoding} compression cannot be read; save it uncompressed or with gzip.")
+    if (data := detached_data(path)) and not data.is_file():
+        raise CBCTError("The data file that this header names is missing, or the header is cut short.")
+    with _opened(path, extension) as reader:
+        check_header(reader)
+        _check_spacing(fields)
+        one_file_per_slice = not data and data_file_field(fields).upper() != "LOCAL"
+        skips = any(fields.get(key, "0") != "0" for key in ("lineskip", "byteskip", "headersize"))
+        data, start = (data, 0) if data else (path, header_bytes)
+        dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
+        size = math.prod(reader.GetSize()) * dtype.itemsize
+        packed = fields.get("encoding") in ("gz", "gzip") or _is_true(fields, "compresseddata")
+        if packed and not (one_file_per_slice or skips):
+            big = fields.get("endian") == "big" or _is_true(fields, "binarydatabyteordermsb", "elementbyteordermsb")
+            with data.open("rb") as stream:
+                stream.seek(start)
+                return _image_of(inflate(stream, size).view(dtype.newbyteorder(">" if big else "<")), reader)
+        is_binary_meta = "elementdatafile" in fields and fields.get("binarydata", "").lower() != "false"
+        if is_binary_meta and not (packed or one_file_per_slice) and data.stat().st_size - start < size:
+            raise CBCTError(_CUT)
+        return _load(reader)
+
+
+def _is_true(fields: dict[str, str], *keys: str) -> bool:
+    return any(fields.get(key, "").lower().startswith(("t", "1")) for key in keys)
+
+
+def _check_spacing(fields: dict[str, str]) -> None:
+    """ITK takes an unknown spacing for 1 mm."""
+    if not fields.keys() & {"spacings", "spacedirections", "elementspacing", "elementsize"}:
+        raise CBCTError("The header states no voxel spacing.")
+    if fields.get("dimension") == "3" and "nan" in fields.get("spacings", "").lower():
+        raise CBCTError("The image's voxel spacing is not a number.")
 
 
 def _load(reader: sitk.ImageFileReader) -> sitk.Image:
@@ -56,81 +129,12 @@ def _load(reader: sitk.ImageFileReader) -> sitk.Image:
     return sitk.VectorIndexSelectionCast(image, 0) if "vector" in image.GetPixelIDTypeAsString() else image
 
 
-def _voxel_bytes(reader: sitk.ImageFileReader) -> int:
-    return math.prod(reader.GetSize()) * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-
-
-def _read_nifti(path: Path) -> sitk.Image:
-    if path.suffix == ".nii":
-        reader = _open(path, ".nii")
-        check_grid(reader.GetSize(), _nifti_spacing(path))
-        if path.stat().st_size < _nifti_bytes(reader):
-            raise CBCTError(_CUT)
-        return _load(reader)
-    # Left to itself ITK ignores a cut gzip stream, rejects mixed-case extensions, and takes the voxels of
-    # scan.nii.gz from a scan.nii beside it. So it gets a plain copy.
-    with path.open("rb") as stream, TemporaryDirectory() as folder:
-        source = gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
-        plain = Path(folder, "plain.nii")
-        plain.write_bytes(source.read(_CHUNK_BYTES))
-        expected = _nifti_bytes(_open(plain, ".nii"))
-        with plain.open("ab") as copy:
-            while copy.tell() <= expected and (chunk := source.read(_CHUNK_BYTES)):
-                copy.write(chunk)
-        return _read_nifti(plain)
-
-
-def _nifti_bytes(reader: sitk.ImageFileReader) -> int:
-    # Not the reader's pixel type, which is float for scaled integers.
-    voxel_bytes = math.prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) // 8
-    return int(float(reader.GetMetaData("vox_offset"))) + voxel_bytes
-
-
-def _nifti_spacing(path: Path) -> tuple[float, ...]:
-    """As the header states it: ITK puts 1 mm in the place of zero, NaN and infinity."""
-    with path.open("rb") as stream:
-        header = stream.read(92)
-    byte_order = "<" if header[0] else ">"  # The header opens with its own length, 348.
-    return tuple(map(abs, struct.unpack_from(f"{byte_order}3f", header, 80)))
-
-
-def _check_text_format(path: Path, data: Path | None, expected_bytes: int) -> None:
-    """What ITK lets pass: an unknown spacing, an NRRD's wrong checksum, and a MetaImage's missing voxels."""
-    fields, header_bytes = text_header(path)
-    if not fields.keys() & {"spacings", "spacedirections", "elementspacing", "elementsize"}:
-        raise CBCTError("The header states no voxel spacing.")
-    if fields.get("dimension") == "3" and "nan" in fields.get("spacings", "").lower():
-        raise CBCTError("The image's voxel spacing is not a number.")
-    if not data and fields.get("datafile", fields.get("elementdatafile", "LOCAL")).upper() != "LOCAL":
-        return  # One file per slice.
-    data, start = (data, 0) if data else (path, header_bytes)
-    if fields.get("encoding") in ("gz", "gzip") and fields.get("lineskip", "0") == "0":
-        _inflated_bytes(data, start, expected_bytes)
-    elif "elementdatafile" in fields and fields.get("binarydata", "").lower() != "false":
-        packed = fields.get("compresseddata", "").lower().startswith(("t", "1"))
-        found_bytes = _inflated_bytes(data, start, expected_bytes) if packed else data.stat().st_size - start
-        if found_bytes < expected_bytes:
-            raise CBCTError(_CUT)
-
-
-def _inflated_bytes(path: Path, start: int, limit_bytes: int) -> int:
-    """The unpacked size of a zlib or gzip stream, counted to just past the limit. Verifies its checksum."""
-    count, inflater = 0, zlib.decompressobj(zlib.MAX_WBITS | 32)
-    with path.open("rb") as stream:
-        stream.seek(start)
-        while count <= limit_bytes and not inflater.eof:
-            if not (chunk := stream.read(_CHUNK_BYTES // 16)):
-                raise CBCTError(_CUT)
-            count += len(inflater.decompress(chunk))
-    return count
-
-
-def read_record(path: Path) -> Record | None:
-    """The record in the header of an image file. None if it has none, or cannot be read."""
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    try:
-        reader.ReadImageInformation()
-    except RuntimeError:
-        return None
-    return Record.of(reader)
+def _image_of(values: np.ndarray, header: sitk.ImageFileReader) -> sitk.Image:
+    native = values.astype(values.dtype.newbyteorder("="), copy=False)
+    image = sitk.GetImageFromArray(native.reshape(header.GetSize()[2::-1]))
+    image.SetOrigin(header.GetOrigin()[:3])
+    image.SetSpacing(header.GetSpacing()[:3])
+    image.SetDirection(np.reshape(header.GetDirection(), (header.GetDimension(), -1))[:3, :3].ravel().tolist())
+    for key in filter(str.isprintable, header.GetMetaDataKeys()):
+        image.SetMetaData(key, header.GetMetaData(key).encode(errors="replace").decode())  # ITK takes only UTF-8.
+    return image

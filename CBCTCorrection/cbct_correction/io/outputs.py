@@ -1,24 +1,25 @@
 """Checks, before any work, that an output can be written and that writing it destroys nothing."""
 
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import SimpleITK as sitk
+
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_writable_beside
-from cbct_correction.io.formats import DETACHED, detached_data, image_extension, mask_beside, output_extension
+from cbct_correction.io.formats import DETACHED, detached_data, mask_beside, output_extension
+from cbct_correction.io.image_files import read_header, read_record
+from cbct_correction.io.record import MARK_KEY
 
 MASK_MARK = "Voxels that CBCTCorrection borrowed from a CT."
 
 _HEAD_BYTES = 1 << 16
-_OUR_IMAGE = rb"Corrected by CBCTCorrection\.|cbct_correction_model_sha256"
 _OUR_DOCUMENTS = {
     ".html": rb"by CBCTCorrection \S+\. For research|<title>Corrected CBCTs</title>",
     ".csv": rb"\A\xef\xbb\xbfSection,Quantity,",
-    ".json": rb'\A{\s+"format_version": \d+,\s+"anchor": "scanner",\s+"rois": \[\s+{"',
+    ".json": rb'\A{\s+"format_version": \d+,\s+"anchor": "(scanner|phantom)",\s+"rois": \[\s+{"',
 }
 """What the start of a report, a table and an ROI template holds if this program wrote it."""
 
@@ -29,11 +30,12 @@ def check_output(output: Path, inputs: Sequence[Path], overwrite: bool = False, 
     An input is never replaced. Any other file is replaced only if it is an earlier result, or with `overwrite`.
     """
     output = Path(output).expanduser()
-    detached = output_extension(output) in DETACHED
+    targets = [output, mask_beside(output)] if with_mask else [output]
+    if output_extension(output) in DETACHED:
+        targets += [header.with_suffix(".raw") for header in targets]
     replaceable = earlier_result(output)
-    for header in (output, mask_beside(output))[: 1 + with_mask]:
-        for target in (header, header.with_suffix(".raw"))[: 1 + detached]:
-            _check_target(target, inputs, overwrite or target in replaceable)
+    for target in targets:
+        _check_target(target, inputs, overwrite or target in replaceable)
 
 
 def check_document(output: Path, suffix: str, inputs: Sequence[Path], overwrite: bool = False) -> None:
@@ -45,33 +47,34 @@ def check_document(output: Path, suffix: str, inputs: Sequence[Path], overwrite:
 
 def earlier_result(output: Path) -> list[Path]:
     """The files that an earlier correction to `output` left: the volume, its mask, and their detached voxels."""
-    headers = [output] * starts_with(output, _OUR_IMAGE)
-    # A mask of release 0.2.0 has no mark of its own, so it is known by the guided volume beside it.
-    mask, guided = mask_beside(output), headers and starts_with(output, rb"Guided by planning CT")
-    if starts_with(mask, re.escape(MASK_MARK).encode()) or (guided and mask.is_file() and _holds_bytes(mask)):
+    record, mask = read_record(output), mask_beside(output)
+    headers = [output] if record else []
+    if _is_our_mask(mask, beside_guided=bool(record and record.guide)):
         headers.append(mask)
-    return headers + [data for header in headers if (data := detached_data(header)) == header.with_suffix(".raw")]
+    return headers + [header.with_suffix(".raw") for header in headers if _has_own_data_file(header)]
 
 
 def starts_with(path: Path, signature: bytes) -> bool:
     """Whether the regular expression `signature` is found near the start of a file. False if there is none."""
-    return bool(re.search(signature, _head(path)))
+    if not (os.access(path, os.R_OK) and path.is_file()):  # Opening a pipe would wait for ever.
+        return False
+    with path.open("rb") as stream:
+        return bool(re.search(signature, stream.read(_HEAD_BYTES)))
 
 
-def _head(path: Path) -> bytes:
-    try:
-        if not path.is_file():  # Opening a pipe would wait for ever.
-            return b""
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            return stream.read(_HEAD_BYTES)
-    except (OSError, EOFError, zlib.error):
-        return b""
+def _is_our_mask(path: Path, beside_guided: bool) -> bool:
+    if not (header := read_header(path)):
+        return False
+    if header.HasMetaDataKey(MARK_KEY) and header.GetMetaData(MARK_KEY):
+        return bool(header.GetMetaData(MARK_KEY) == MASK_MARK)
+    return beside_guided and header.GetPixelID() == sitk.sitkUInt8  # Release 0.2.0 did not mark its masks.
 
 
-def _holds_bytes(image: Path) -> bool:
-    head = _head(image)
-    is_nifti = ".nii" in (image_extension(image) or "")
-    return head[70:72] == b"\2\0" if is_nifti else bool(re.search(rb"type: unsigned char|MET_UCHAR", head))
+def _has_own_data_file(header: Path) -> bool:
+    """x.nhdr and x.mhd both keep their voxels in x.raw, so those may be another image's by now."""
+    data = header.with_suffix(".raw")
+    twins = [header.with_suffix(suffix) for suffix in DETACHED if suffix != header.suffix.lower()]
+    return detached_data(header) == data and not any(twin.is_file() and detached_data(twin) == data for twin in twins)
 
 
 def _check_target(output: Path, inputs: Sequence[Path], may_replace: bool) -> None:

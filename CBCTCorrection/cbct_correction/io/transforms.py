@@ -10,6 +10,7 @@ import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.dicom.series_uids import SeriesUids
+from cbct_correction.io.itk_paths import for_itk
 from cbct_correction.io.quiet import quietly
 
 if TYPE_CHECKING:
@@ -97,8 +98,8 @@ def _made_at(instance: "Dataset") -> str:
 
 def _read_itk(path: Path) -> np.ndarray:
     try:
-        with quietly():
-            transform = sitk.ReadTransform(str(path))
+        with for_itk(path) as name:
+            transform = sitk.ReadTransform(name)
     except RuntimeError as error:
         raise CBCTError("It is damaged, or not an ITK transform file.") from error
     if transform.GetDimension() != 3 or not transform.IsLinear():

@@ -1,7 +1,6 @@
 """Writes a volume to an image file, whole or not at all."""
 
 import errno
-import gzip
 import re
 import shutil
 from contextlib import suppress
@@ -9,9 +8,9 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from cbct_correction.errors import CBCTError
 from cbct_correction.image.checks import check_header
 from cbct_correction.io.atomic import replacing
+from cbct_correction.io.compression import write_gzip
 from cbct_correction.io.formats import (
     DETACHED,
     IMAGE_IO,
@@ -20,8 +19,8 @@ from cbct_correction.io.formats import (
     output_extension,
     text_header,
 )
+from cbct_correction.io.itk_paths import copy_header, itk_can_open, scratch_folder
 from cbct_correction.io.outputs import MASK_MARK, earlier_result
-from cbct_correction.io.quiet import quietly
 from cbct_correction.io.record import MARK_KEY
 
 _NIFTI_TEXT_LIMITS = {"aux_file": 23, "ITK_FileNotes": 79}
@@ -50,10 +49,24 @@ def write_volume(image: sitk.Image, output: Path, borrowed: sitk.Image | None = 
 
 
 def _write(image: sitk.Image, draft: Path, extension: str) -> None:
+    if itk_can_open(draft):
+        _write_directly(image, draft, extension)
+        return
+    with scratch_folder() as folder:
+        _write_directly(image, alias := folder / f"volume{extension}", extension)
+        # Copied, because a file that is moved keeps the scratch folder's permissions on Windows.
+        if extension in DETACHED:
+            data = shutil.copyfile(alias.with_suffix(".raw"), draft.with_suffix(".raw"))
+            copy_header(alias, draft, data.name)
+        else:
+            shutil.copyfile(alias, draft)
+
+
+def _write_directly(image: sitk.Image, draft: Path, extension: str) -> None:
     plain_extension = extension.removesuffix(".gz")
     plain = draft.with_name(draft.name[: -len(extension)] + plain_extension)  # ITK wants lower case.
     whole = False
-    with quietly(), suppress(RuntimeError, CBCTError, FileNotFoundError):
+    with suppress(RuntimeError, FileNotFoundError):
         sitk.WriteImage(_with_storable_metadata(image, extension), str(plain), useCompression=False)
         whole = _voxel_bytes_in(plain) == sitk.GetArrayViewFromImage(image).nbytes  # ITK can miss a full disk.
     if not whole:
@@ -63,8 +76,8 @@ def _write(image: sitk.Image, draft: Path, extension: str) -> None:
     if extension == plain_extension:
         plain.replace(draft)
     else:
-        with plain.open("rb") as source, gzip.GzipFile(draft, "wb", compresslevel=1, mtime=0) as packed:
-            shutil.copyfileobj(source, packed)
+        with draft.open("wb") as stream:
+            write_gzip(plain.read_bytes(), stream)
         plain.unlink()
 
 
@@ -83,7 +96,7 @@ def _with_storable_metadata(image: sitk.Image, extension: str) -> sitk.Image:
     copy = sitk.GetImageFromArray(sitk.GetArrayViewFromImage(image))
     copy.CopyInformation(image)
     for key, value in kept.items():
-        copy.SetMetaData(key, value)
+        copy.SetMetaData(key, value.encode(errors="replace").decode())  # ITK takes only UTF-8.
     return copy
 
 

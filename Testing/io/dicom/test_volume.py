@@ -123,7 +123,8 @@ def test_compressed_pixels_are_decoded(codec, syntax, multi_frame, tmp_path):
 def test_syntaxes_that_we_cannot_encode_are_decoded_from_pydicoms_samples(name):
     path, plain = (Path(get_testdata_file(f"{stem}.dcm")) for stem in (name, "MR_small"))
     with DicomStore(path) as store:
-        assert np.array_equal(stored_frames(store, DicomFile(path))[0], pydicom.dcmread(plain).pixel_array)
+        stored = stored_frames(store, DicomFile(path), store.read(DicomFile(path), pixels=False))
+    assert np.array_equal(stored[0], pydicom.dcmread(plain).pixel_array)
 
 
 def compressed(piece, codec, scratch):

@@ -48,6 +48,7 @@ def source_slices(volume: Volume) -> tuple[DicomSlice, ...]:
         )
     if Record.of(volume.image):
         raise CBCTError("The DICOM series has already been corrected. Use the original scan.")
+    volume.check_even_slices()
     return volume.source
 
 

@@ -1,6 +1,7 @@
 """Finds the DICOM files in folders and zip archives."""
 
 import os
+import re
 import struct
 import zipfile
 import zlib
@@ -17,11 +18,12 @@ from pydicom.errors import BytesLengthException
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.archives import archive_damage_as_error, check_member_size, is_archive, open_archive
 
 _PREFIX_BYTES = 132
 _LONGEST_FIRST_VALUE = 256
-_CUT_ARCHIVE = "The zip archive is cut short, damaged or encrypted."
-_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_USUAL_HEADER_BYTES = 1 << 14
+_PIXEL_DATA_TAG = b"\xe0\x7f\x10\0"
 _DAMAGE_ERRORS = (AttributeError, EOFError, IndexError, NotImplementedError, TypeError, ValueError)
 
 
@@ -48,26 +50,31 @@ class DicomStore(ExitStack):
         super().__init__()
         self._path, self._files = path, files
         self._archives: dict[Path, zipfile.ZipFile] = {}
+        self._pixels_at: dict[DicomFile, int] = {}
 
     def loose_files(self) -> list[DicomFile]:
         """Files that were given all count as loose: none is a mere backup."""
         return list(self._files) or [DicomFile(path) for path in files_under(self._path) if is_dicom(path)]
 
     def zipped_files(self) -> list[DicomFile]:
-        if self._files:
-            return []
-        found = []
-        try:
-            for path in files_under(self._path):
-                if path.suffix.lower() == ".zip":
-                    archive = self._archive(path)
-                    for name in sorted(archive.namelist()):
-                        with archive.open(name) as stream:
-                            if _starts_like_dicom(stream.read(_PREFIX_BYTES), name):
-                                found.append(DicomFile(path, name))
-        except _ARCHIVE_ERRORS as error:
-            raise CBCTError(_CUT_ARCHIVE) from error
-        return found
+        archives = [] if self._files else filter(is_archive, files_under(self._path))
+        members = (DicomFile(path, name) for path in archives for name in sorted(self._archive(path).namelist()))
+        return [file for file in members if _starts_like_dicom(self._start(file, _PREFIX_BYTES), str(file.member))]
+
+    def blank_files(self, files: Sequence[DicomFile]) -> Iterator[DicomFile]:
+        """The files that lie beside `files` and are numbered like them, but are empty or hold only zeros."""
+        known, patterns = set(files), set(map(_pattern, files))
+        beside = [
+            DicomFile(path)
+            for folder in {file.path.parent for file in files if not file.member}
+            for path in folder.iterdir()
+        ]
+        for path in {file.path for file in files if file.member}:
+            beside += [DicomFile(path, name) for name in self._archive(path).namelist()]
+        for file in beside:
+            alike = file not in known and _pattern(file) in patterns and file.path.is_file()
+            if alike and not any(self._start(file, _USUAL_HEADER_BYTES)):
+                yield file
 
     def size(self, file: DicomFile) -> int:
         return self._archive(file.path).getinfo(file.member).file_size if file.member else file.path.stat().st_size
@@ -78,16 +85,34 @@ class DicomStore(ExitStack):
 
     def read(self, file: DicomFile, *, pixels: bool) -> pydicom.Dataset:
         """The file's data set, which is empty if it cannot be parsed."""
+        if file.member and not pixels:  # An image's header is short, and spares unpacking the rest.
+            start = self._start(file, _USUAL_HEADER_BYTES)
+            if _PIXEL_DATA_TAG in start:
+                header = self._parse(file, BytesIO(start), pixels)
+                if file in self._pixels_at:
+                    return header
         with self._open(file) as stream:
-            start = stream.read(6)
-            stream.seek(0)
-            try:
-                dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)
-                if "TransferSyntaxUID" not in dataset.file_meta:
-                    explicit = start[4:].isalpha()
-                    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian if explicit else ImplicitVRLittleEndian
-            except Exception:  # pydicom has no exception of its own for damaged files.
-                return pydicom.Dataset()
+            return self._parse(file, stream, pixels)
+
+    def pixel_element(self, file: DicomFile) -> bytes:
+        """All from the tag of the pixel data on, if reading the header has shown where that is. Otherwise nothing."""
+        if file not in self._pixels_at:
+            return b""
+        with self._open(file) as stream:
+            stream.seek(self._pixels_at[file])
+            return stream.read()
+
+    def _parse(self, file: DicomFile, stream: BinaryIO, pixels: bool) -> pydicom.Dataset:
+        explicit = stream.read(6)[4:].isalpha()
+        stream.seek(0)
+        try:
+            dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)
+            if "TransferSyntaxUID" not in dataset.file_meta:
+                dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian if explicit else ImplicitVRLittleEndian
+        except Exception:  # pydicom has no exception of its own for damaged files.
+            return pydicom.Dataset()
+        if stream.read(4) == _PIXEL_DATA_TAG:
+            self._pixels_at[file] = stream.tell() - 4
         # A plain data set, since the one from dcmread holds on to a zipped file's bytes. Its items stay unparsed.
         plain = pydicom.Dataset(dict(dataset.items()))
         plain.file_meta = dataset.file_meta
@@ -95,14 +120,29 @@ class DicomStore(ExitStack):
 
     def _archive(self, path: Path) -> zipfile.ZipFile:
         if path not in self._archives:
-            self._archives[path] = self.enter_context(zipfile.ZipFile(path))
+            self._archives[path] = self.enter_context(open_archive(path))
         return self._archives[path]
 
+    def _start(self, file: DicomFile, size: int) -> bytes:
+        with (
+            archive_damage_as_error(),
+            self._archive(file.path).open(file.member) if file.member else file.path.open("rb") as stream,
+        ):
+            return stream.read(size)
+
     def _open(self, file: DicomFile) -> BinaryIO:
-        try:
-            return BytesIO(self._archive(file.path).read(file.member)) if file.member else file.path.open("rb")
-        except _ARCHIVE_ERRORS as error:
-            raise CBCTError(_CUT_ARCHIVE) from error
+        if not file.member:
+            return file.path.open("rb")
+        archive = self._archive(file.path)
+        check_member_size(archive.getinfo(file.member))
+        with archive_damage_as_error():
+            return BytesIO(archive.read(file.member))
+
+
+def _pattern(file: DicomFile) -> tuple[Path, str, str]:
+    """The file's folder, and its name without the numbers, which may be hexadecimal or a UID."""
+    folder, _, name = (file.member or file.path.name).rpartition("/")
+    return file.path if file.member else file.path.parent, folder, re.sub(r"(?i)[\da-f][\da-f.-]*", "#", name)
 
 
 def files_under(path: Path) -> Iterator[Path]:

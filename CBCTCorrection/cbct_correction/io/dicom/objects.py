@@ -8,6 +8,7 @@ from pydicom.dataelem import RawDataElement
 
 from cbct_correction.io.dicom.files import DicomFile, DicomStore
 from cbct_correction.io.dicom.series import storage_class
+from cbct_correction.io.formats import folder_of
 
 CONTENT: dict[str, str] = {
     uid.RTStructureSetStorage: "ROIContourSequence",
@@ -23,7 +24,7 @@ def read_objects(path: Path, sop_class: str, files: Sequence[DicomFile] = ()) ->
 
     They are chosen by SOP class, because vendors give their own formats the same modality.
     """
-    with DicomStore(path, files) as store:
+    with DicomStore(folder_of(path), files) as store:
         headers = (store.read(file, pixels=False) for file in store.loose_files() or store.zipped_files())
         return list({h.get("SOPInstanceUID"): h for h in headers if storage_class(h) == sop_class}.values())
 

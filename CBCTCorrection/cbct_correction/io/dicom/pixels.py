@@ -1,54 +1,80 @@
 """Turns DICOM pixel data into values."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import numpy as np
 import SimpleITK as sitk
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
-from pydicom.uid import MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+from pydicom.uid import (
+    ExplicitVRLittleEndian,
+    ImplicitVRLittleEndian,
+    MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+)
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.image.units import AIR_HU
 from cbct_correction.io.dicom.files import DicomFile, DicomStore
 from cbct_correction.io.dicom.series import cut_file_error
 from cbct_correction.io.dicom.slices import DicomSlice
+from cbct_correction.io.itk_paths import scratch_folder
 
 _LAYOUT = ("Rows", "Columns", "NumberOfFrames", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
 
 
-def stored_frames(store: DicomStore, file: DicomFile) -> np.ndarray:
-    """The stored integers of `file` as [frame, row, column]."""
-    dataset = store.read(file, pixels=True)
-    if not dataset.get("PixelData"):
-        raise cut_file_error(store, file)
-    if dataset.get("SamplesPerPixel", 1) != 1 or dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
+def stored_frames(store: DicomStore, file: DicomFile, header: Dataset) -> np.ndarray:
+    """The stored integers of `file` as [frame, row, column]. `header` is what `store` has read of it."""
+    if header.get("SamplesPerPixel", 1) != 1 or header.get("PhotometricInterpretation") == "PALETTE COLOR":
         raise CBCTError("The series holds colour images; a CT has one value per voxel.")
-    syntax = dataset.file_meta.TransferSyntaxUID
     try:
-        stored = _decompress(dataset) if syntax.is_compressed else dataset.pixel_array
-        stored = stored.reshape(int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns)
-    except RuntimeError as error:
-        raise CBCTError(f"A DICOM file is damaged, or its compression ({syntax.name}) cannot be decoded.") from error
+        stored = _plain_words(store, file, header)
+        if stored is None:
+            stored = _decoded(store.read(file, pixels=True))
+        stored = stored.reshape(int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns)
     except (ValueError, AttributeError) as error:
         raise cut_file_error(store, file) from error
-    # pydicom 2 neither clears the unused high bits nor extends the sign into them.
-    unused_bits = 8 * stored.itemsize - dataset.BitsStored
+    # The unused high bits may hold anything, and the sign is to be extended into them.
+    unused_bits = 8 * stored.itemsize - header.BitsStored
     return (stored << unused_bits) >> unused_bits if unused_bits > 0 else stored
 
 
 def rescaled(stored: np.ndarray, piece: DicomSlice) -> np.ndarray:
-    """The float32 values of one slice, with its padding as air."""
+    """The values of one slice, with its padding as air. They are int16 where that loses nothing, otherwise float32."""
     slope, intercept = float(piece.get("RescaleSlope", 1)), float(piece.get("RescaleIntercept", 0))
     if slope == 0 or not np.isfinite([slope, intercept]).all():
         raise CBCTError("A DICOM slice has no valid RescaleSlope or RescaleIntercept.")
-    values = stored.astype(np.float32) * np.float32(slope) + np.float32(intercept)
+    extremes = (intercept, int(stored.min()) + intercept, int(stored.max()) + intercept)
+    if slope == 1 and intercept.is_integer() and max(map(abs, extremes)) < 2**15:
+        values = np.add(stored, np.int16(intercept), dtype=np.int16, casting="unsafe")
+    else:
+        values = stored.astype(np.float32) * np.float32(slope) + np.float32(intercept)
     if (padding := piece.get("PixelPaddingValue")) is not None:
         # The cast mends a negative padding value that was written as unsigned.
         low, high = sorted(np.array([padding, piece.get("PixelPaddingRangeLimit", padding)]).astype(stored.dtype))
         values[(stored >= low) & (stored <= high)] = AIR_HU
-    return values
+    whole = values if values.dtype == np.int16 else values.clip(-(2**15), 2**15 - 1).astype(np.int16)
+    return whole if whole is values or np.array_equal(whole, values) else values
+
+
+def _plain_words(store: DicomStore, file: DicomFile, header: Dataset) -> np.ndarray | None:
+    """Uncompressed 16-bit pixels, as nearly every CT has them, without parsing the header again. None for others."""
+    syntax = header.file_meta.TransferSyntaxUID
+    if syntax not in (ExplicitVRLittleEndian, ImplicitVRLittleEndian) or header.BitsAllocated != 16:
+        return None
+    element = store.pixel_element(file)
+    start = 12 if element[4:8] in (b"OW\0\0", b"OB\0\0") else 8  # after the tag, any VR and the length
+    count = int(header.get("NumberOfFrames") or 1) * header.Rows * header.Columns
+    if int.from_bytes(element[start - 4 : start], "little") != 2 * count:
+        return None
+    return np.frombuffer(element, "<i2" if header.PixelRepresentation else "<u2", count, start)
+
+
+def _decoded(dataset: Dataset) -> np.ndarray:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if not dataset.PixelData:
+        raise ValueError("no pixels")
+    try:
+        return _decompress(dataset) if syntax.is_compressed else dataset.pixel_array
+    except RuntimeError as error:
+        raise CBCTError(f"A DICOM file is damaged, or its compression ({syntax.name}) cannot be decoded.") from error
 
 
 def _decompress(dataset: Dataset) -> np.ndarray:
@@ -66,7 +92,7 @@ def _decompress(dataset: Dataset) -> np.ndarray:
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
     bare.preamble = bytes(128)
     bare.is_little_endian, bare.is_implicit_VR = True, False  # pydicom 2 does not infer these.
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "pixels.dcm")
+    with scratch_folder() as folder:
+        path = folder / "pixels.dcm"
         bare.save_as(path)
         return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))

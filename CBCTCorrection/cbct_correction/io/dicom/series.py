@@ -11,6 +11,7 @@ from cbct_correction.io.formats import EXTENSIONS
 Series = list[tuple[DicomFile, Dataset]]
 
 _CT_STORAGE = "1.2.840.10008.5.1.4.1.1.2"
+_MODALITY_NAMES = {"PT": "PET", "RTDOSE": "dose", "CT": "CT scouts or screenshots"}
 
 
 def choose_series(store: DicomStore, choice: str | int | None) -> Series:
@@ -31,6 +32,9 @@ def choose_series(store: DicomStore, choice: str | int | None) -> Series:
             raise cut_file_error(store, file)
     if not chosen:
         raise _no_ct_error([header for _, header in headers])
+    # A copy that failed leaves such files. If they held the first or last slices, no gap shows it.
+    if next(store.blank_files([file for file, _ in chosen]), None):
+        raise CBCTError("A file among the slices is empty, so the series is cut short; export or copy it again.")
     return chosen
 
 
@@ -107,7 +111,7 @@ def _describe(series: Series) -> str:
 
 def _no_ct_error(headers: list[Dataset]) -> CBCTError:
     if not headers:
-        return CBCTError(f"Found no DICOM files, and it is not an image file ({EXTENSIONS}).")
+        return CBCTError(f"Found no DICOM files, and it is not a zip archive or an image file ({EXTENSIONS}).")
     modalities = {str(header.get("Modality") or "") for header in headers} - {""}
-    names = sorted({"PT": "PET", "CT": "CT scouts or screenshots"}.get(code, code) for code in modalities)
+    names = sorted(_MODALITY_NAMES.get(code, code) for code in modalities)
     return CBCTError(f"Found no CT series, only {', '.join(names) or 'DICOM files without images'}.")
