@@ -32,6 +32,10 @@ class Countdown:
         if not self._first or not self._first[0] < fraction < 1:
             return ""
         seconds = (time.monotonic() - self._first[1]) * (1 - fraction) / (fraction - self._first[0])
-        if seconds < 90:
-            return f", {seconds:.0f} s left"
-        return f", {seconds / 60:.0f} min left" if seconds < 5400 else f", {seconds / 3600:.1f} h left"
+        return f", {duration(seconds)} left"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

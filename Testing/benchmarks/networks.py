@@ -18,7 +18,7 @@ from cbct_correction.image.coarse_grid import CoarseGrid
 from cbct_correction.models.inference.full_resolution import shrink
 from cbct_correction.models.inference.tiler import predict_tiled
 from cbct_correction.models.recipes.compound_loss import Images, discriminator_loss, generator_losses
-from cbct_correction.training.run.plan import make_plan, make_recipe
+from cbct_correction.training.run.plan import make_plan
 from support.scans import voxels
 
 SIZE = (512, 93)
@@ -111,10 +111,10 @@ def plain_gan_step(recipe):
 
 
 def beside_a_plain_loop(name, plain_step):
-    plan = make_plan(TrainOptions(network=name), None)
-    _, recipe = make_recipe(plan, None, "cpu")
+    plan = make_plan(TrainOptions(network=name))
+    _, recipe = plan.make_recipe("cpu")
     cbct, ct = torch.rand(2, plan.batch_size, 1, *plan.patch) + 0.5
-    batch = {"scan": cbct, "target": ct, "mask": torch.ones_like(ct), "seed": 0}
+    batch = {"scan": cbct, "target": ct, "mask": torch.ones_like(ct), "seed": torch.tensor(0)}
     plain, own = timed(plain_step(recipe), batch)[0], timed(recipe.step, batch, 0.5)[0]
     return f"ours {own:.2f} s, plain {plain:.2f} s ({plain / own:.1f}x), batch of {plan.batch_size}"
 

@@ -47,6 +47,11 @@ def file_with(weights=None, **changes):
         (lambda: file_with(architecture="other"), "newer CBCTCorrection"),
         (lambda: file_with(spacing_mm=[0, 4, 4]), "impossible spacing_mm"),
         (lambda: file_with(settings={"widths": [10**6] * 4}), "do not fit"),
+        (lambda: file_with(settings={"widths": [1] * 200_000}), "impossible settings"),
+        (lambda: file_with(patch_size=[1024] * 3), "impossible patch_size"),
+        (lambda: file_with(patch_size=[64, 512, 512]), "impossible patch_size"),
+        (lambda: file_with(patch_size=[8, 30, 30]), "cannot take patches"),
+        (lambda: file_with(name=None), "impossible text"),
         (lambda: file_with({"head.bias": torch.full((8,), torch.nan)}), "not finite"),
     ],
 )

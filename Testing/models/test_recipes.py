@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from cbct_correction.models.networks.res_cycle_gan import CycleGanRecipe, Generator
+from cbct_correction.models.networks.res_cycle_gan import Generator
 from cbct_correction.models.networks.unet import UNet
 from cbct_correction.models.recipes.batch_norm import refresh_statistics
 from cbct_correction.models.recipes.recipe import RecipeSettings
@@ -36,12 +36,16 @@ def test_a_quick_generator_starts_by_treating_a_stack_as_its_slices():
     torch.testing.assert_close(slices, network.draw(stack))
 
 
-def test_the_cycle_leaves_a_trained_generator_alone_until_the_second_has_learnt():
-    def cycle(trained, done):
+def test_fine_tuning_does_not_teach_a_trained_generator_to_undo_its_correction():
+    def brightening(fine_tuning):
         torch.manual_seed(0)
-        generator = Generator(2)
+        generator, scan = Generator(2), batch(5)["scan"][:1]
         torch.nn.init.constant_(generator.head.bias, 0.1)
-        return CycleGanRecipe(generator, RecipeSettings("cpu", 1e-4, trained)).step(batch(5), done)["cycle_lp"]
+        target = generator.draw(scan).detach()
+        recipe = generator.training_recipe(RecipeSettings("cpu", 1e-3, fine_tuning))
+        for step in range(10):
+            recipe.step({"scan": scan, "target": target}, step / 10)
+        return float((generator.draw(scan).detach() - scan).mean() / (target - scan).mean())
 
-    assert cycle(True, 0.2) == 0
-    assert cycle(True, 0.5) == cycle(False, 0) > 0
+    assert brightening(fine_tuning=True) == pytest.approx(1, abs=0.05)
+    assert brightening(fine_tuning=False) < 0.9  # what the cycle does beside a new reverse generator

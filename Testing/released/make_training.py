@@ -13,15 +13,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from cbct_correction import TrainOptions, correct, cross_validate, train
-from support.pairs import tiny, write_pairs
-
-
-def stop_in(phase):
-    def progress(fraction, step):
-        if step.startswith(phase):
-            raise KeyboardInterrupt
-
-    return progress
+from support.pairs import stop_in, tiny, write_pairs
 
 
 def write_all():

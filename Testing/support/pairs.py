@@ -21,6 +21,16 @@ def tiny(network, **changes):
     return TrainOptions(network=network, **({"steps": 4} | TINY[network] | changes))
 
 
+def stop_in(phase):
+    """A progress callback that interrupts a run, as Ctrl-C would."""
+
+    def progress(fraction, step):
+        if step.startswith(phase):
+            raise KeyboardInterrupt
+
+    return progress
+
+
 def pair(seed, gas=False):
     """HU of a dark, cupped and noisy scan of a random body, and of its CT. Only the scan has any `gas`."""
     rng = np.random.default_rng(seed)

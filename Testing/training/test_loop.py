@@ -5,9 +5,11 @@ import torch
 
 from cbct_correction import CBCTError
 from cbct_correction.models.networks.shading import ShadingNet, ShadingRecipe
+from cbct_correction.models.networks.unet import UNet
 from cbct_correction.models.recipes.recipe import RecipeSettings
-from cbct_correction.training.loop import CHECKPOINT, HISTORY, train_loop
-from cbct_correction.training.run.checkpoint import read_state
+from cbct_correction.training.loop import train_loop
+from cbct_correction.training.run.checkpoint import restore, save_checkpoint, saved_state
+from cbct_correction.training.run.files import HISTORY
 
 
 class Miscalibrated:
@@ -52,7 +54,16 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
     with pytest.raises(CBCTError, match="not finite at step 8"):
         train(tmp_path, batches=Miscalibrated(broken_at=7))
-    assert read_state(tmp_path / CHECKPOINT)["history"][-1]["step"] == 4
+    assert saved_state(tmp_path)["history"][-1]["step"] == 4
+
+
+@pytest.mark.skipif(not hasattr(torch.amp, "GradScaler"), reason="torch 2.2 scales losses only on a GPU")
+def test_a_checkpoint_holds_the_loss_scaler(tmp_path):
+    saved, resumed = (UNet(2).training_recipe(RecipeSettings("cpu", 1e-3)) for _ in range(2))
+    saved.scalers, resumed.scalers = ([torch.amp.GradScaler("cpu", scale)] for scale in (512.0, 65536.0))
+    save_checkpoint(tmp_path, saved, {})
+    restore(tmp_path, resumed)
+    assert resumed.scalers[0].get_scale() == 512
 
 
 def test_it_overwrites_neither_another_run_nor_other_files(tmp_path):

@@ -10,7 +10,7 @@ from cbct_correction.correction.pipeline import run_correction
 from cbct_correction.options import NETWORKS
 from cbct_correction.training.run import files
 from cbct_correction.training.run.folder import holding
-from support.pairs import image, pair, tiny, write_pairs
+from support.pairs import image, pair, stop_in, tiny, write_pairs
 from support.scans import voxels
 
 pytestmark = pytest.mark.filterwarnings("ignore:The trained model is no better")
@@ -41,7 +41,7 @@ def test_by_default_it_fine_tunes_shading_gently_and_names_no_patient(pairs, tmp
     assert list(result.comparison) == ["uncorrected", "start", "trained"]
     written = {path.relative_to(tmp_path).as_posix(): path for path in tmp_path.rglob("*") if path.is_file()}
     expected = {files.CHECKPOINT, files.MODEL, files.START, files.SETTINGS, files.HISTORY, "previews/step-0000002.png"}
-    assert written.keys() - {files.LOCK} == expected
+    assert written.keys() == expected
     assert not any(word in path.read_bytes() for path in written.values() for word in (b"Doe_", bytes(pairs)))
 
 
@@ -69,13 +69,6 @@ def test_transfer_learning_leaves_the_other_blocks_bit_identical(blocks, levels,
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_stopped_run_keeps_a_model_and_resumes_to_the_same_files(network, pairs, tmp_path):
-    def stop_in(phase):
-        def progress(fraction, step):
-            if step.startswith(phase):
-                raise KeyboardInterrupt
-
-        return progress
-
     for options, phase in ((tiny(network), "Training"), (None, "Validating")):
         with pytest.raises(KeyboardInterrupt):
             train(pairs, tmp_path / "broken", options, progress=stop_in(phase))
@@ -103,6 +96,35 @@ def test_it_overwrites_no_run(unet, pairs, tmp_path):
     assert unet.model.read_bytes() == content
 
 
+@pytest.mark.parametrize("name", [files.MODEL, files.HISTORY])
+def test_a_resumed_run_replaces_no_file_that_it_did_not_write(name, unet, pairs, tmp_path):
+    (mine := tmp_path / files.CACHE / "notes.txt").parent.mkdir()
+    mine.write_text("mine")
+    with pytest.raises(KeyboardInterrupt):
+        train(pairs, tmp_path, tiny("unet"), progress=stop_in("Training"))
+    (tmp_path / files.SETTINGS).write_text("mine")
+    shutil.copy(unet.model, tmp_path / name)
+    with pytest.raises(CBCTError, match=name):
+        train(pairs, tmp_path)
+    (tmp_path / name).unlink()
+    train(pairs, tmp_path)
+    assert list(mine.parent.iterdir()) == [mine] and (tmp_path / files.SETTINGS).read_text() == "mine"
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a GPU that does not work")
+def test_a_gpu_that_torch_cannot_use_leaves_the_training_to_the_cpu_and_says_so(pairs, tmp_path, monkeypatch):
+    def found_once():
+        return next(answers, False)
+
+    monkeypatch.setattr(torch.cuda, "is_available", found_once)
+    answers, said = iter([True]), []
+    train(pairs, tmp_path / "auto", tiny("unet", steps=1, device="auto"), warn=said.append, log=said.append)
+    assert "The GPU could not be used" in said[0] and "on the CPU" in said[1]
+    answers = iter([True])
+    with pytest.raises(CBCTError, match="GPU cannot be used"):
+        train(pairs, tmp_path / "cuda", tiny("unet", device="cuda"))
+
+
 def test_every_bad_pair_is_named_before_the_first_step_and_left_out(tmp_path):
     pairs, events = write_pairs(tmp_path / "pairs", 5), []
     (pairs / "Doe_0/ct.nrrd").unlink()
@@ -113,7 +135,9 @@ def test_every_bad_pair_is_named_before_the_first_step_and_left_out(tmp_path):
     result = train(pairs, tmp_path / "run", tiny("unet"), progress=lambda _, s: events.append(s), warn=events.append)
     told = [event for event in events[: events.index("Training")] if "Doe_" in event]
     assert result.skipped == len(told) == 3
-    for number, (line, cause) in enumerate(zip(told, ("incomplete", "Cannot read", "not aligned"), strict=True)):
+    for number, (line, cause) in enumerate(
+        zip(sorted(told), ("incomplete", "Cannot read", "not aligned"), strict=True)
+    ):
         assert f"Doe_{number}" in line and cause in line
 
     shutil.rmtree(pairs / "Doe_3")

@@ -10,8 +10,8 @@ from cbct_correction.datasets.cases import find_cases
 from cbct_correction.models.networks.shading import ShadingNet
 from cbct_correction.models.networks.unet import UNet
 from cbct_correction.models.recipes.recipe import RecipeSettings
+from cbct_correction.training.data.cohort import CohortPair, validation_patients
 from cbct_correction.training.data.pair import read_pair
-from cbct_correction.training.data.patients import validation_patients
 from support.pairs import X, Y, image, pair, tiny, write_pairs
 
 
@@ -53,11 +53,19 @@ def test_a_patients_key_reads_the_same_however_it_was_saved(tmp_path):
 
 
 @settings(max_examples=50, derandomize=True)
-@given(
-    st.lists(st.sampled_from("abcdefg")).filter(lambda keys: len(set(keys)) > 1), st.floats(0.01, 0.9), st.integers()
-)
+@given(st.lists(st.integers(1, 7)).filter(lambda keys: len(set(keys)) > 1), st.floats(0.01, 0.9), st.integers())
 def test_both_sides_of_a_split_have_patients(patients, share, seed):
-    assert set() < validation_patients(patients, share, seed) < set(patients)
+    assert set() < validation_patients([CohortPair(patient=n) for n in patients], share, seed) < set(patients)
+
+
+def test_a_ct_on_another_grid_is_resampled_alike_in_every_slab(tmp_path):
+    (case,), body = find_cases(write_pairs(tmp_path, 1)), pair(0)[1][0]
+    hu = np.where(body > -500, body + 8 * np.arange(24)[:, None, None], -1000)
+    (cbct := image(hu[1:21])).SetOrigin((0, 0, 12))
+    sitk.WriteImage(cbct, case.folder / "cbct.nrrd")
+    sitk.WriteImage(image(hu), case.folder / "ct.nrrd")
+    read = read_pair(case, keep_mismatch=False, check=False)
+    assert read.scored.any((1, 2)).all() and ((read.ct - read.cbct)[read.scored] == 4).all()
 
 
 def test_gas_and_outline_that_only_one_scan_has_are_left_out(tmp_path):

@@ -1,15 +1,20 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 import SimpleITK as sitk
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 
-from cbct_correction import train
+from cbct_correction import CBCTError, TrainOptions, cross_validate, train
+from cbct_correction.datasets.cases import find_cases
 from cbct_correction.models.card import read_card
-from cbct_correction.training.data.store import Library
-from cbct_correction.training.run import files
+from cbct_correction.registration.alignment import Alignment
+from cbct_correction.training.data import pair as pair_reading
+from cbct_correction.training.data.pair import read_pair
 from support.pairs import image, pair, tiny, write_pairs
+
+pytestmark = pytest.mark.filterwarnings("ignore:The trained model is no better")
+
+BRIEFLY = TrainOptions(steps=1, batch_size=1, patch_size=16)
 
 
 def fractions(folder, patients):
@@ -35,17 +40,45 @@ def test_scans_of_a_single_ct_train_with_a_warning(tmp_path):
     assert "all are of one patient" in said[0]
 
 
-def test_a_run_that_was_split_by_keys_alone_resumes_with_that_split(tmp_path, monkeypatch):
-    def stop(fraction, step):
-        if step.startswith("Training"):
-            raise KeyboardInterrupt
+@pytest.fixture(scope="module")
+def model(pairs, tmp_path_factory):
+    return train(pairs, tmp_path_factory.mktemp("mine"), tiny("unet", steps=1, validation_share=0.4), warn=print).model
 
-    pairs, run = fractions(tmp_path / "pairs", 2), tmp_path / "run"
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Library, "join_by_ct", lambda *_: None)
-        train(pairs, run, tiny("unet", steps=2), progress=stop)
-    with safe_open(path := run / files.CHECKPOINT, "pt") as file:
-        metadata = {key: text.replace('"patients_by": "key and CT", ', "") for key, text in file.metadata().items()}
-    save_file({name: tensor.clone() for name, tensor in load_file(path).items()}, path, metadata)
-    shutil.rmtree(run / files.CACHE)
-    assert held_out(pairs, run) == {"pairs": 1, "patients": 1}
+
+def test_fine_tuning_validates_on_no_patient_that_the_model_or_its_ancestor_learnt_from(model, pairs, tmp_path):
+    (pairs := shutil.copytree(pairs, tmp_path / "pairs")).joinpath("Doe_0").rename(pairs / "Zed")
+    first = read_card(model).training["scans"]
+    for seed in (1, 2):
+        model = train(pairs, tmp_path / str(seed), replace(BRIEFLY, seed=seed), model).model
+        validated = read_card(model).training["validation_set"]["patients"]
+        learnt = set(read_card(model).training["scans"]["training"])
+        assert validated == 1 and set() < set(first["validation"]) - learnt and learnt >= set(first["training"])
+
+
+def test_a_model_is_not_tested_on_its_own_scans_however_they_are_named_stored_or_mixed(model, pairs, tmp_path):
+    mixed, learnt = tmp_path / "pairs", read_card(model).training["scans"]["training"]
+    for case in find_cases(pairs):
+        if read_pair(case, False).facts["ct_digest"] in learnt:
+            (renamed := mixed / case.folder.name[::-1]).mkdir(parents=True)
+            for role, path in case.files().items():
+                sitk.WriteImage(sitk.ReadImage(path), renamed / f"{role}.mha")
+    with pytest.raises(CBCTError, match="trained on all these patients"):
+        train(mixed, tmp_path / "run", BRIEFLY, model)
+    with pytest.raises(CBCTError, match="has seen 3 of their patients"):
+        cross_validate(mixed, tmp_path / "run", tiny("unet"), compare=[model])
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_loose_alignment_is_stated_with_its_distance_wherever_the_pair_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(pair_reading, "check_alignment", lambda *_: Alignment(offset_mm=14.2))
+    pairs, said = write_pairs(tmp_path / "pairs", 3), []
+    result = train(pairs, tmp_path / "run", tiny("unet", steps=1), warn=said.append)
+    assert "'Doe_" in said[0] and "about 14 mm" in said[0]
+    assert "2 of the 2 training pairs is loose, by up to 14 mm" in read_card(result.model).training["notes"][0]
+    assert "1 of the 1 validation pairs is loose, by up to 14 mm" in result.table()
+    said.clear()
+    study = cross_validate(pairs, tmp_path / "study", tiny("unet", steps=1), warn=said.append)
+    assert len(said) == 3
+    for text in (study.text, study.report.read_text("utf-8")):
+        assert "3 of the 3 scored pairs is loose, by up to 14 mm" in text
+    assert study.report.with_name("scores.csv").read_text("utf-8").endswith(",14.2\n")

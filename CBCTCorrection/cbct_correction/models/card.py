@@ -1,18 +1,19 @@
-"""What a model file says about itself. Reading it needs no torch."""
+"""What a model file says about itself. Standard library only, so that a panel can list models at once."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-
 from cbct_correction.errors import CBCTError
 
 FORMAT_VERSION = 1
 _KEY = "cbct_correction"
-_MAX_FILE_BYTES = 2 << 30
+_MAX_FILE_BYTES, _MAX_HEADER_BYTES = 2 << 30, 16 << 20
+_MAX_SETTINGS_CHARACTERS = 500
+_MAX_PATCH, _MAX_PATCH_VOXELS = (128, 1024, 1024), 1 << 22
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,14 @@ class ModelCard:
 
     def __post_init__(self) -> None:
         valid = {
+            "text": all(isinstance(text, str) for text in (self.name, self.description, self.architecture)),
+            "entries": all(isinstance(entries, dict) for entries in (self.settings, self.training, self.results)),
+            "settings": len(json.dumps(self.settings)) <= _MAX_SETTINGS_CHARACTERS,
             "spacing_mm": len(self.spacing_mm) == 3 and all(0.25 <= mm <= 20 for mm in self.spacing_mm),
-            "patch_size": len(self.patch_size) == 3 and all(n in range(1025) for n in self.patch_size),
-            "window_hu": len(self.window_hu) == 2 and self.window_hu[0] < self.window_hu[1],
+            "patch_size": len(self.patch_size) == 3
+            and all(type(n) is int and 0 <= n <= most for n, most in zip(self.patch_size, _MAX_PATCH, strict=True))
+            and math.prod(filter(None, self.patch_size)) <= _MAX_PATCH_VOXELS,
+            "window_hu": len(self.window_hu) == 2 and -1e5 < self.window_hu[0] < self.window_hu[1] < 1e5,
             "leave_alone_hu": len(self.leave_alone_hu) == 2 and self.leave_alone_hu[0] <= self.leave_alone_hu[1],
         }
         for name, is_valid in valid.items():
@@ -52,12 +58,17 @@ class ModelCard:
 
 
 def read_card(path: Path) -> ModelCard:
+    """A safetensors file starts with the length of its JSON header, in eight bytes."""
     try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise CBCTError(f"{path} is not a model: it is larger than 2 GB.")
-        with safe_open(str(path), framework="numpy") as file:
-            metadata = file.metadata() or {}
-    except (SafetensorError, OSError) as error:
+        with path.open("rb") as file:
+            size, length = path.stat().st_size, int.from_bytes(file.read(8), "little")
+            if size > _MAX_FILE_BYTES or length > _MAX_HEADER_BYTES:
+                raise CBCTError(f"{path} is not a model: it is larger than 2 GB, or no safetensors file.")
+            header = dict(json.loads(file.read(length)))
+        metadata = dict(header.pop("__metadata__", {}))
+        if 8 + length + max((tensor["data_offsets"][1] for tensor in header.values()), default=0) != size:
+            raise ValueError("its size is not that of its weights")
+    except (OSError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise CBCTError(f"{path} is not a model: it is cut short or no safetensors file ({error}).") from error
     if _KEY not in metadata:
         raise CBCTError(f"{path} is not a CBCTCorrection model: it holds weights but no model card.")

@@ -15,32 +15,52 @@ from cbct_correction.models.network import Network
 from cbct_correction.models.registry import network_class
 from cbct_correction.options import DEFAULT_MODEL, NETWORKS, SECOND_STAGE_NETWORKS
 
+_LARGEST_UNIT = 256
+"""Every slice is padded to a multiple of the network's coarsest pixel."""
+
 
 @dataclass(frozen=True)
 class Model:
     card: ModelCard
     network: Network
     sha256: str
+    path: Path | None = None
 
 
 def load_model(name_or_file: str | Path = DEFAULT_MODEL) -> Model:
-    """Loads a bundled model by name, or a `.safetensors` file. Pass the result to `correct` to load it only once."""
+    """Loads a model, which `correct` can then use for many scans.
+
+    Args:
+        name_or_file: A bundled model's name, or a `.safetensors` file that `train` wrote.
+
+    Returns:
+        The network, its card and the file's SHA-256.
+
+    Raises:
+        CBCTError: The file is missing, damaged, or made by a newer version.
+
+    Example:
+        >>> load_model("unet").card.spacing_mm
+        (6.0, 4.0, 4.0)
+    """
     path = find_model(name_or_file)
     card = read_card(path)
     if card.architecture not in NETWORKS + SECOND_STAGE_NETWORKS:
         raise CBCTError(f"{path} holds a '{card.architecture}' network, which needs a newer CBCTCorrection.")
     content = path.read_bytes()
-    stored = safetensors.torch.load(content)
-    weights = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in stored.items()}
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise CBCTError(f"{path} is a damaged model: some of its weights are not finite.")
     try:
+        stored = safetensors.torch.load(content)
+        weights = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in stored.items()}
         with torch.device("meta"):  # allocates nothing, whatever sizes the card claims
             network = network_class(card.architecture)(**card.settings)
         network.load_state_dict(weights, assign=True)
-    except (RuntimeError, TypeError, ValueError, IndexError) as error:
+    except (safetensors.SafetensorError, RuntimeError, TypeError, ValueError, LookupError) as error:
         raise CBCTError(f"{path} is a damaged model: its weights do not fit its card.") from error
-    return Model(card, network.channels_last().eval(), hashlib.sha256(content).hexdigest())
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise CBCTError(f"{path} is a damaged model: some of its weights are not finite.")
+    if any(unit > _LARGEST_UNIT or size % unit for size, unit in zip(card.patch_size, network.multiple, strict=True)):
+        raise CBCTError(f"{path} is a damaged model: its network cannot take patches of {card.patch_size}.")
+    return Model(card, network.channels_last().eval(), hashlib.sha256(content).hexdigest(), path)
 
 
 def save_model(card: ModelCard, network: torch.nn.Module, path: Path) -> None:

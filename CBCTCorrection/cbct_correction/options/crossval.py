@@ -11,7 +11,13 @@ TISSUE_SHADING, RANDOM_FOREST = "tissue-shading", "random-forest"
 
 @dataclass(frozen=True)
 class CrossvalOptions(Options):
-    """What is None comes from the settings file or the run being resumed."""
+    """How `cross_validate` deals patients into folds. Each field's text below says what it sets.
+
+    What is None comes from the settings file or the run being resumed. A wrong value raises `CBCTError`.
+
+    Example:
+        >>> CrossvalOptions(split="leave-one-out")
+    """
 
     split: str | None = option(
         None, "How patients are held out. (default: k-fold)", choices=("k-fold", "leave-one-out")

@@ -21,7 +21,14 @@ class PretrainOptions(Options):
 
 @dataclass(frozen=True)
 class TrainOptions(Options):
-    """What is None comes from the settings file, the run being resumed, the starting model or the network."""
+    """The settings of `train` and `cross_validate`. Each field's text below says what it sets.
+
+    What is None comes from the settings file, the run being resumed, the starting model or the network's preset.
+    A value outside its limits raises `CBCTError`.
+
+    Example:
+        >>> TrainOptions(network="unet", steps=5000, filters=32)
+    """
 
     network: str | None = option(None, "The network to train from scratch.", choices=NETWORKS)
     steps: int | None = option(None, "Number of updates.", limits=(1, 10_000_000))

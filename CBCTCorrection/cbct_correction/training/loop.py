@@ -3,7 +3,6 @@
 import csv
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,33 +15,21 @@ from cbct_correction.io.atomic import replacing
 from cbct_correction.models.recipes.recipe import Batch, Recipe
 from cbct_correction.progress import Progress, silent
 from cbct_correction.training import torchrun
-from cbct_correction.training.run.checkpoint import read_state, restore, save_checkpoint
+from cbct_correction.training.run.checkpoint import restore, save_checkpoint, saved_state, steps_done
 from cbct_correction.training.run.files import CHECKPOINT, HISTORY
 from cbct_correction.training.run.folder import check_same, is_taken
 
 Row = dict[str, float]
 
 _CHECKPOINT_SECONDS = 300
-_READ_AHEAD = 3
 
 
 def check_run(run: Path, settings: dict[str, Any]) -> None:
     """Refuses a folder that holds anything but an earlier start of the same run."""
     if (run / CHECKPOINT).is_file():
-        check_same(run, read_state(run / CHECKPOINT)["settings"], settings)
+        check_same(run, saved_state(run)["settings"], settings)
     elif is_taken(run):
         raise CBCTError(f"{run} exists and is not a training run. Choose a new or empty folder.")
-
-
-def start_run(recipe: Recipe, run: Path, settings: dict[str, Any]) -> None:
-    """Marks a new folder as this run's, so that other files can be put in it before the first step."""
-    if not (run / CHECKPOINT).is_file():
-        save_checkpoint(run / CHECKPOINT, recipe, {"settings": settings, "history": []})
-
-
-def steps_done(state: dict[str, Any]) -> int:
-    """`recent` holds the losses of the steps since the history's last row."""
-    return (int(state["history"][-1]["step"]) if state["history"] else 0) + len(state.get("recent", ()))
 
 
 def train_loop(
@@ -54,19 +41,18 @@ def train_loop(
     workers: int = 0,
     checkpoint_every: int = 200,
     progress: Progress = silent,
-    review: Callable[[Row], Row] = lambda row: {},
+    review: Callable[[int], Row] = lambda step: {},
 ) -> None:
     """Trains on `batches[0]` to `batches[steps - 1]`, going on from the checkpoint in `run` if there is one.
 
-    `review` adds to each new row of the history. It and `progress` are called between steps, and may raise
-    `KeyboardInterrupt` to stop the run without losing a step.
+    `review` gets the step and adds to each new row of the history. It and `progress` are called between steps, and
+    may raise `KeyboardInterrupt` to stop the run without losing a step.
     """
-    state: dict[str, Any] = {"settings": settings, "history": [], "recent": []}
     with torchrun.together():
         check_run(run, settings)
-        if (run / CHECKPOINT).is_file():
-            state |= read_state(run / CHECKPOINT)
-            restore(run / CHECKPOINT, recipe)
+        if (state := saved_state(run))["settings"]:
+            restore(run, recipe)
+    state["settings"] = state["settings"] or settings
     saved_at = time.monotonic()
 
     def check(finite: bool, what: str) -> None:
@@ -81,7 +67,7 @@ def train_loop(
         saved_at = time.monotonic()
         if torchrun.leads():
             check_weights()
-            save_checkpoint(run / CHECKPOINT, recipe, state)
+            save_checkpoint(run, recipe, state)
             _write_history(run / HISTORY, state["history"])
 
     def record() -> None:
@@ -89,7 +75,7 @@ def train_loop(
         if recent and (step % checkpoint_every == 0 or step == steps):
             row = {"step": step} | {name: sum(losses[name] for losses in recent) / len(recent) for name in recent[0]}
             check_weights()
-            state.update(history=[*state["history"], row | (review(row) if torchrun.leads() else {})], recent=[])
+            state.update(history=[*state["history"], row | (review(step) if torchrun.leads() else {})], recent=[])
             save()
         elif time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
             save()
@@ -116,11 +102,11 @@ def _load(batches: Dataset[Batch], steps: range, workers: int) -> Iterator[Batch
         yield from DataLoader(batches, batch_size=None, sampler=steps, num_workers=workers)
         return
     with ThreadPoolExecutor(1) as reader:  # A thread hides the disk's delay and, unlike a process, is safe in Slicer.
-        ahead = deque(reader.submit(batches.__getitem__, step) for step in steps[:_READ_AHEAD])
-        for step in steps:
-            if step + _READ_AHEAD in steps:
-                ahead.append(reader.submit(batches.__getitem__, step + _READ_AHEAD))
-            yield ahead.popleft().result()
+        ahead = [reader.submit(batches.__getitem__, step) for step in steps[:1]]
+        for step in steps[1:]:
+            ahead.append(reader.submit(batches.__getitem__, step))
+            yield ahead.pop(0).result()
+        yield from (last.result() for last in ahead)
 
 
 def _write_history(path: Path, history: list[Row]) -> None:

@@ -23,8 +23,7 @@ from cbct_correction.simulation.fast.anatomy import SourceCT
 from cbct_correction.training.data.simulated_slabs import SimulatedSlabs, SlabPlan
 from cbct_correction.training.device import training_device
 from cbct_correction.training.loop import check_run, train_loop
-from cbct_correction.training.run.checkpoint import read_state
-from cbct_correction.training.run.files import CHECKPOINT
+from cbct_correction.training.run.checkpoint import saved_state
 
 _SIMULATOR = 2
 """Its version, which a run and its model record."""
@@ -38,7 +37,7 @@ def pretrain(
 ) -> Path:
     """Trains on the `train` split of `cts`, resuming `run` if it was interrupted. Returns the model file."""
     subjects = list_subjects(cts, "train")
-    earlier = read_state(run / CHECKPOINT)["settings"] if (run / CHECKPOINT).is_file() else {}
+    earlier = saved_state(run)["settings"]
     name = options.network or (start.card.architecture if start else earlier.get("architecture", DEFAULT_MODEL))
     preset = network_class(name).pretraining_preset
     if start and (start.card.architecture, start.card.spacing_mm) != (name, preset.spacing_mm):

@@ -11,6 +11,7 @@ from torch import distributed
 from cbct_correction.errors import CBCTError
 from cbct_correction.models.recipes.recipe import is_distributed
 from cbct_correction.training.device import training_device
+from cbct_correction.training.feedback import Say
 
 _PATIENCE = timedelta(days=1)  # The others wait while the leader reads every pair.
 _FINE, _STOPPED, _FAILED = range(3)
@@ -35,16 +36,16 @@ def under_torchrun() -> bool:
 
 
 @contextmanager
-def joining(requested: str) -> Iterator[str]:
+def joining(requested: str, warn: Say) -> Iterator[str]:
     """Joins the other processes, if torchrun started any, and yields the device to train on."""
-    device = training_device(requested)
     if not under_torchrun() or is_distributed():
-        yield device
+        yield training_device(requested, warn)
         return
-    if device == "cuda":
+    if requested != "cpu" and torch.cuda.is_available():
         if (index := int(os.environ["LOCAL_RANK"])) >= torch.cuda.device_count():
             raise CBCTError(f"torchrun started more processes than this machine has GPUs ({index} is missing).")
         torch.cuda.set_device(index)
+    device = training_device(requested, warn)
     with_nccl = device == "cuda" and distributed.is_nccl_available()
     distributed.init_process_group("nccl" if with_nccl else "gloo", timeout=_PATIENCE)
     try:
@@ -76,6 +77,15 @@ def together() -> Iterator[None]:
         raise KeyboardInterrupt
     if worst == _FAILED:
         raise CBCTError("Another process of this run failed.")
+
+
+@contextmanager
+def leader_first() -> Iterator[None]:
+    """The leader runs the block while the others wait, and then they do."""
+    for turn in (True, False):
+        with together():
+            if leads() == turn:
+                yield
 
 
 def _reduced(values: list[float], how: "distributed.ReduceOp.RedOpType") -> list[float]:

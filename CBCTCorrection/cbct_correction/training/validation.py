@@ -2,26 +2,29 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 import torch
 
-from cbct_correction.correction.pipeline import run_correction
-from cbct_correction.datasets.cases import Case
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.metrics.agreement import agreement
-from cbct_correction.image.units import AIR_HU, to_hu
+from cbct_correction.image.grid import VoxelGrid
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import to_hu
 from cbct_correction.models.card import ModelCard
+from cbct_correction.models.inference.prediction import apply_model
 from cbct_correction.models.inference.tiler import predict_tiled
 from cbct_correction.models.model import Model
 from cbct_correction.models.network import Network
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress
+from cbct_correction.training.data.cache import SCORED, CachedPair
+from cbct_correction.training.data.cohort import CohortPair
 from cbct_correction.training.data.pair import TrainingPair, read_pair
-from cbct_correction.training.data.store import SCORED, Stored
 
 Scores = dict[str, float]
+"""By metric, such as "mae", or by metric and ROIs, such as "snu/fat". What cannot be measured is absent."""
 
 _SLAB_SLICES = 12
 _FEWEST_SLABS, _MOST_SLABS = 8, 32
@@ -29,10 +32,12 @@ _SSIM_MARGIN = 3
 
 
 def validate(
-    network: Network, card: ModelCard, pairs: Sequence[Stored], between: Callable[[], None]
-) -> tuple[Scores, dict[str, sitk.Image]]:
-    """The mean scores of some slabs, always the same, and the first of them as pictures. Calls `between` often."""
-    device, scores, pictures = next(network.eval().parameters()).device, [], {}
+    network: Network, card: ModelCard, pairs: Sequence[CachedPair], preview: Path, between: Callable[[], None]
+) -> Scores:
+    """The mean scores of some slabs, always the same, of which it draws the first. Calls `between` often."""
+    from cbct_correction.evaluation.report.comparison_picture import save_comparison  # slow to import
+
+    device, scores = next(network.eval().parameters()).device, []
     for pair, slices in _slabs(pairs):
         cbct, ct, roles = pair.read((slices,))
         if not (roles == SCORED).any():
@@ -46,47 +51,40 @@ def validate(
             raise CBCTError("The network's output is not finite on a validation pair. Try a lower learning_rate.")
         scores.append(_score(to_hu(corrected), to_hu(ct), roles == SCORED))
         if len(scores) == 1:
-            for title, density in (("CBCT", cbct), ("Corrected", corrected), ("CT", ct)):
-                pictures[title] = sitk.GetImageFromArray(to_hu(density))
-                pictures[title].SetSpacing(card.spacing_mm[::-1])
-    return _mean(scores), pictures
+            grid = VoxelGrid(cbct.shape, np.diag([*card.spacing_mm[::-1], 1]))
+            volumes = {"CBCT": cbct, "Corrected": corrected, "CT": ct}
+            save_comparison({title: grid.image(to_hu(density)) for title, density in volumes.items()}, preview)
+    return _mean(scores)
 
 
 def compare(
-    models: Mapping[str, Model], cases: Sequence[Case], keep_mismatch: bool, device: str, progress: Progress
+    models: Mapping[str, Model], pairs: Sequence[CohortPair], keep_mismatch: bool, device: str, progress: Progress
 ) -> dict[str, Scores]:
     """The mean scores of whole scans at their own resolution, uncorrected and as `correct` gives them."""
     scores: dict[str, list[Scores]] = {name: [] for name in ("uncorrected", *models)}
-    for done, case in enumerate(cases):
-
-        def between(*_: object, done: int = done) -> None:
-            progress(done / len(cases), "Comparing on the validation patients")
-
-        between()
-        pair = read_pair(case, keep_mismatch, check=False)
-        scores["uncorrected"].append(_score(pair.cbct, pair.ct, pair.scored))
-        scan = bordered(pair, pair.cbct)
-        for name, model in models.items():
-            corrected = unbordered(run_correction(scan, model, CorrectionOptions(device=device), between).image)
-            scores[name].append(_score(corrected, pair.ct, pair.scored))
+    for done, member in enumerate(pairs):
+        pair = read_pair(member.case, keep_mismatch, check=False)
+        for name, found in scores.items():
+            progress(done / len(pairs), "Comparing on the validation patients")
+            found.append(
+                _score(corrected_by(models[name], device, pair) if name in models else pair.cbct, pair.ct, pair.scored)
+            )
+        del pair  # before the next one is read
     return {name: _mean(values) for name, values in scores.items()}
 
 
-def bordered(pair: TrainingPair, values: np.ndarray, fill: int = AIR_HU) -> sitk.Image:
-    """With a border of air, so that what was cropped to its content is not taken for padding."""
-    return pair.grid.image(np.pad(values, ((0, 0), (1, 1), (1, 1)), constant_values=fill))
+def corrected_by(model: Model, device: str, pair: TrainingPair) -> np.ndarray:
+    """The pair's CBCT as `correct` gives it."""
+    scan = Scan(pair.cbct.copy(), pair.grid)
+    apply_model(scan, model, CorrectionOptions(device=device))
+    return scan.hu
 
 
-def unbordered(image: sitk.Image) -> np.ndarray:
-    return sitk.GetArrayViewFromImage(image)[:, 1:-1, 1:-1].astype(np.float32)
+def measured(values: Mapping[str, object]) -> Scores:
+    return {name: value for name, value in values.items() if isinstance(value, float)}
 
 
-def slab_count(pairs: Sequence[Stored]) -> int:
-    """What a validation's time grows with."""
-    return len(_slabs(pairs))
-
-
-def _slabs(pairs: Sequence[Stored]) -> list[tuple[Stored, slice]]:
+def _slabs(pairs: Sequence[CachedPair]) -> list[tuple[CachedPair, slice]]:
     """Spread evenly over the pairs and along each body. Their number is bounded, and so is a validation's time."""
     slabs = []
     for pair in pairs[:: math.ceil(len(pairs) / _MOST_SLABS)]:
@@ -98,11 +96,11 @@ def _slabs(pairs: Sequence[Stored]) -> list[tuple[Stored, slice]]:
 
 
 def _score(image: np.ndarray, reference: np.ndarray, mask: np.ndarray) -> Scores:
-    # Mirrored, so that SSIM's window fits around every voxel of however thin a stack.
-    values = agreement(*(np.pad(part, _SSIM_MARGIN, "symmetric") for part in (image, reference, mask)))["all"]
-    error = image[mask] - reference[mask]
-    assert isinstance(values["ssim"], float)
-    return {"mae_hu": float(np.abs(error).mean()), "me_hu": float(error.mean()), "ssim": values["ssim"]}
+    values = measured(agreement(image, reference, mask)["all"])
+    if len(mask) <= _SLAB_SLICES or "ssim" not in values:  # Mirrored, so that SSIM's window fits around every voxel.
+        mirrored = (np.pad(volume, _SSIM_MARGIN, "symmetric") for volume in (image, reference, mask))
+        values["ssim"] = measured(agreement(*mirrored)["all"])["ssim"]
+    return {"mae_hu": values["mae"], "me_hu": values["me"], "ssim": values["ssim"]}
 
 
 def _mean(scores: list[Scores]) -> Scores:

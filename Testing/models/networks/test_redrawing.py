@@ -56,7 +56,7 @@ def test_whatever_is_drawn_air_stays_air_and_tissue_takes_the_drawing(density, s
 @pytest.mark.parametrize(("name", "network"), [("unet", UNet(2)), ("res-cycle-gan", Generator(2))])
 def test_a_network_that_draws_bone_everywhere_spares_padding_gas_and_metal(name, network):
     nn.init.constant_(network.head.bias, 1.0)
-    model = Model(make_plan(tiny(name, spacing_mm=11), None).card(), network.eval(), "")
+    model = Model(make_plan(tiny(name, spacing_mm=11)).card, network.eval(), "")
     hu, _ = pair(0, gas=True)
     outside = hu == -1000
     hu[outside], hu[3], hu[1, 16, 20] = -3024, -3024, 7000

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from cbct_correction import CBCTError, train
+from cbct_correction import CBCTError
 from cbct_correction.cli.main import main
 from cbct_correction.errors import DiskFull
+from cbct_correction.io.locks import locked
 from cbct_correction.models.card import read_card
 from cbct_correction.options.crossval import CrossvalOptions
-from cbct_correction.training.crossval import method_fitter
 from cbct_correction.training.crossval.cross_validation import cross_validate
-from cbct_correction.training.run.folder import locked
-from support.pairs import X, Y, image, pair, tiny, write_pairs
+from cbct_correction.training.paired_run import PairedRun
+from support.pairs import X, Y, image, pair, stop_in, tiny, write_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*The trained model is no better")
 
@@ -104,13 +104,6 @@ def test_finished_folds_are_not_redone_and_changes_are_refused(study, tmp_path):
 def test_a_stopped_study_resumes_to_the_same_scores(study, tmp_path):
     pairs, run, *_ = study
 
-    def stop_in(phase):
-        def progress(fraction, step):
-            if step.startswith(phase):
-                raise KeyboardInterrupt
-
-        return progress
-
     with pytest.raises(KeyboardInterrupt):
         stop = stop_in("Fold 2, unet (trained): Training")
         cross_validate(pairs, tmp_path, OPTIONS, None, None, TWO_FOLDS, ["random-forest"], progress=stop)
@@ -168,7 +161,7 @@ def test_a_method_that_fails_in_a_fold_is_left_out_and_tried_again(study, tmp_pa
         raise CBCTError("The loss is not finite.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(method_fitter, "train_on", fail)
+        patch.setattr(PairedRun, "fit", fail)
         result = cross_validate(study[0], tmp_path, OPTIONS, None, None, TWO_FOLDS, ["tissue-shading"], warn=print)
     assert "could not be trained" in result.problems[0] and "tissue" in result.text and "unet" not in result.text
     result = cross_validate(study[0], tmp_path)
@@ -179,7 +172,7 @@ def test_a_full_disk_ends_the_study(study, tmp_path, monkeypatch):
     def fail(*arguments):
         raise DiskFull("No space left on device.")
 
-    monkeypatch.setattr(method_fitter, "train_on", fail)
+    monkeypatch.setattr(PairedRun, "fit", fail)
     with pytest.raises(DiskFull):
         cross_validate(study[0], tmp_path, OPTIONS, folding=TWO_FOLDS)
     assert not list(tmp_path.glob("fold-2/scores*"))
@@ -203,7 +196,9 @@ def test_the_report_says_when_a_ct_is_too_narrow_to_give_the_width_and_none_was_
     assert {row["width_mm"] for row in rows(tmp_path / "run/scores.csv") if "prepared" in row["case"]} == {"333.0"}
 
 
-def test_a_model_that_was_trained_on_these_pairs_is_refused(study, tmp_path):
-    model = train(study[0], tmp_path / "all", OPTIONS).model
-    with pytest.raises(CBCTError, match="'all' was trained on these pairs"):
-        cross_validate(study[0], tmp_path / "run", OPTIONS, compare=[model])
+@pytest.mark.parametrize("name", ["report.html", "scores.csv", "summary.csv", "tests.csv"])
+def test_it_replaces_no_file_that_it_did_not_write(name, study, tmp_path):
+    (mine := shutil.copytree(study[1], tmp_path / "run") / name).write_text("mine")
+    with pytest.raises(CBCTError, match=f"{name}' was not written by this run"):
+        cross_validate(study[0], tmp_path / "run")
+    assert mine.read_text() == "mine"

@@ -8,22 +8,27 @@ from cbct_correction import CBCTError, TrainOptions
 from cbct_correction.models.model import save_model
 from cbct_correction.models.networks.unet import UNet
 from cbct_correction.options.crossval import CrossvalOptions
-from cbct_correction.training.crossval.cohort import Member, deal
-from cbct_correction.training.crossval.methods import settle
+from cbct_correction.training.crossval.design import StudyDesign
+from cbct_correction.training.crossval.methods import TRAINED, StudyMethod, resolve_methods
 from cbct_correction.training.crossval.request import make_request
+from cbct_correction.training.data.cohort import CohortPair
 from cbct_correction.training.run.plan import make_plan
 
 DOCS = Path(__file__).parents[3] / "docs" / "crossval.md"
 
 
+def deal(pairs, folding, seed):
+    return StudyDesign(seed, "exclude", [StudyMethod("a", TRAINED)], []).dealt(pairs, folding).members
+
+
 def planned(folder, text, **flags):
     (path := folder / "study.toml").write_text(text, "utf-8")
     request = make_request(TrainOptions(**flags), None, path, CrossvalOptions())
-    return request, {method.name: method for method in settle(request.requested_methods)[0]}
+    return request, {method.name: method for method in resolve_methods(request.methods)[0]}
 
 
 def test_the_documented_studies_are_the_papers(tmp_path):
-    card = make_plan(TrainOptions(network="unet"), None).card()
+    card = make_plan(TrainOptions(network="unet")).card
     save_model(card, UNet(**card.settings), tmp_path / "synth/model.safetensors")
     texts = re.findall("```toml\n(.*?)```", DOCS.read_text("utf-8"), re.DOTALL)
     (request, harms), (_, six), (_, transfer) = (planned(tmp_path, text) for text in texts)
@@ -45,7 +50,7 @@ def test_flags_override_a_method_which_overrides_what_is_shared(tmp_path):
 
 def test_by_default_fine_tuned_shading_meets_the_bundled_one():
     request = make_request(TrainOptions(), None, None, CrossvalOptions(), ["shading", "tissue-shading"])
-    assert [method.name for method in settle(request.requested_methods)[0]] == [
+    assert [method.name for method in resolve_methods(request.methods)[0]] == [
         "tissue-shading",
         "shading",
         "shading (fine-tuned)",
@@ -77,9 +82,9 @@ def test_a_wrong_file_is_refused_with_its_cause(text, cause, tmp_path):
 def test_folds_are_of_whole_patients_and_even(seed):
     rng = np.random.default_rng(seed)
     count = int(rng.integers(5, 30))
-    members = [Member("", "", 0, 0, patient + 1) for patient in range(count) for _ in range(rng.integers(1, 4))]
+    members = [CohortPair(patient=patient + 1) for patient in range(count) for _ in range(rng.integers(1, 4))]
     for folding, folds in ((CrossvalOptions(), 5), (CrossvalOptions("leave-one-out"), count)):
-        places = {(member.patient, member.fold) for member in deal(members, folding, seed, 2)}
+        places = {(member.patient, member.fold) for member in deal(members, folding, seed)}
         sizes = np.bincount([fold for _, fold in places])[1:]
         assert (len(places), len(sizes)) == (count, folds) and np.ptp(sizes) <= 1
 
@@ -87,4 +92,4 @@ def test_folds_are_of_whole_patients_and_even(seed):
 @pytest.mark.parametrize(("count", "folds", "cause"), [(2, None, "3 patients"), (4, 5, "as many"), (3, 2, "too few")])
 def test_too_few_patients_are_refused(count, folds, cause):
     with pytest.raises(CBCTError, match=cause):
-        deal([Member("", "", 0, 0, n + 1) for n in range(count)], CrossvalOptions(folds=folds), 0, 2)
+        deal([CohortPair(patient=n + 1) for n in range(count)], CrossvalOptions(folds=folds), 0)

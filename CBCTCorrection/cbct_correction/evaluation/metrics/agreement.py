@@ -106,7 +106,10 @@ def _ssim_planes(image: np.ndarray, reference: np.ndarray, mask: np.ndarray) -> 
     recent: deque[np.ndarray] = deque()
     totals = np.zeros((4, *np.subtract(image.shape[1:], 2 * _PAD)))
     for k, inside in enumerate(mask):
-        x, y = (np.where(inside, volume[k].clip(_LOW_HU, _HIGH_HU) - _LOW_HU, 0) for volume in (image, reference))
+        x, y = (
+            np.where(inside, plane.clip(_LOW_HU, _HIGH_HU) - _LOW_HU, 0)
+            for plane in np.array([image[k], reference[k]], np.float32)
+        )
         planes = np.array([x + y, x - y, (x + y) ** 2, (x - y) ** 2])
         recent.append(running(np.add, running(np.add, planes, _WINDOW, 1), _WINDOW, 2))
         totals += recent[-1]

@@ -22,7 +22,7 @@ def place_rois(
     The volumes and the mask are all on `grid`. Tissue is told by its value, so "muscle" can be liver or spleen.
     """
     box = tuple(slice(None, None, max(1, round(_SEARCH_MM / step_mm))) for step_mm in grid.spacing_mm)
-    guide_hu, scan_hu, grid = guide_hu[box], scan_hu[box], grid.cropped(box)
+    guide_hu, scan_hu, grid = guide_hu[box].astype(np.float32), scan_hu[box].astype(np.float32), grid.cropped(box)
     radii = np.ceil(size_mm / 2 / grid.spacing_mm).astype(int)
     free = body[box] & (relative_density(scan_hu, grid.spacing_mm) > GAS_LEVEL)
     fits = ndimage.minimum_filter(np.ones(free.shape, bool), 2 * radii + 1, mode="constant") & eroded(free, radii)

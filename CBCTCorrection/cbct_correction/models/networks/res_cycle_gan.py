@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from cbct_correction.models.network import CEILING
 from cbct_correction.models.presets import PretrainingPreset, PublishedTiling, TrainingPreset
-from cbct_correction.models.recipes.compound_loss import CYCLE, Images, discriminator_loss, generator_losses
+from cbct_correction.models.recipes.annealing import annealed
+from cbct_correction.models.recipes.compound_loss import Images, discriminator_loss, generator_losses
 from cbct_correction.models.recipes.precision import MixedPrecisionAdam
 from cbct_correction.models.recipes.recipe import Batch, Losses, Recipe, RecipeSettings, synchronised, total
 from cbct_correction.models.redrawing import Redrawing, RedrawingRecipe
@@ -96,10 +97,14 @@ class Discriminator(nn.Module):
 
 
 class CycleGanRecipe(Recipe):
-    """Two generators and two discriminators under the compound loss. Only the generator `to_ct` becomes the model."""
+    """Two generators and two discriminators under the compound loss. Only the generator `to_ct` becomes the model.
+
+    Fine-tuning has no cycle. A model holds no reverse generator, and a new one changes nothing, so the cycle would
+    teach the trained one to change nothing either. Its rate is annealed, as a constant one makes the level swing.
+    """
 
     def __init__(self, to_ct: Generator, settings: RecipeSettings) -> None:
-        generators, self._judges = _Generators(to_ct, Generator(to_ct.filters)), _Discriminators(to_ct.filters)
+        generators, self._judges = _Generators(to_ct, settings.fine_tuning), _Discriminators(to_ct.filters)
         parts = nn.ModuleDict({"generators": generators, "discriminators": self._judges})
         super().__init__(parts.to(memory_format=torch.channels_last_3d), settings)
         self._adams = [
@@ -121,9 +126,9 @@ class CycleGanRecipe(Recipe):
             verdicts = self._judges(as_ct * mask, as_cbct * mask)
         kinds = ((ct, as_ct, cycled_ct), (cbct, as_cbct, cycled_cbct))
         cts, cbcts = (Images(*(image * _UNITS_PER_DENSITY for image in kind)) for kind in kinds)
-        # A new second generator changes nothing, so at first the cycle would make a trained one forget all it knows.
-        cycle_share = min(max(4 * done - 1, 0), 1) if self.settings.fine_tuning else 1
-        losses = generator_losses(cts, cbcts, verdicts, mask, CYCLE * cycle_share)
+        losses = generator_losses(cts, cbcts, verdicts, mask)
+        if self.settings.fine_tuning:
+            for_generators.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * annealed(done)
         for_generators.descend(total(losses))
 
         self._judges.requires_grad_(True)
@@ -145,11 +150,14 @@ class _SlicesFirstRecipe(RedrawingRecipe):
 class _Generators(nn.Module):
     """One module for both, because DistributedDataParallel expects one call for each backward pass."""
 
-    def __init__(self, to_ct: Generator, to_cbct: Generator) -> None:
+    def __init__(self, to_ct: Generator, one_way: bool) -> None:
         super().__init__()
-        self.to_ct, self.to_cbct = to_ct, to_cbct
+        self.to_ct, self.to_cbct, self._one_way = to_ct, Generator(to_ct.filters).requires_grad_(not one_way), one_way
 
     def forward(self, cbct: Tensor, ct: Tensor) -> list[Tensor]:
+        """The synthetic and the cycled CT, then the same of the CBCT. Real images in their place have no error."""
+        if self._one_way:
+            return [self.to_ct.draw(cbct), ct, cbct, cbct]
         as_ct, as_cbct = self.to_ct.draw(cbct), self.to_cbct.draw(ct)
         return [as_ct, self.to_ct.draw(as_cbct), as_cbct, self.to_cbct.draw(as_ct)]
 

@@ -11,6 +11,11 @@ from cbct_correction.models.recipes.recipe import Batch, Losses, Recipe, RecipeS
 _WARM_UP, _COOL_DOWN = 0.01, 0.8
 
 
+def annealed(done: float) -> float:
+    """The share of the learning rate, `done` of the way through a run."""
+    return min(0.02 + done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
+
+
 class AnnealedRecipe(Recipe):
     """Minimises the sum of `losses`. Muon moves the inner weight matrices; Adam the rest, with `stem` and `head`."""
 
@@ -39,7 +44,7 @@ class AnnealedRecipe(Recipe):
         self.network.zero_grad()
         total(losses).backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.5)
-        rate = self.settings.learning_rate * min(0.02 + done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
+        rate = self.settings.learning_rate * annealed(done)
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = rate
             with self._autocast:

@@ -38,16 +38,14 @@ def gradient_magnitude_distance(image: Tensor, target: Tensor, mask: Tensor) -> 
     return total / image.numel()
 
 
-def generator_losses(
-    ct: Images, cbct: Images, verdicts: list[Tensor], mask: Tensor, cycle_weight: float = CYCLE
-) -> dict[str, Tensor]:
+def generator_losses(ct: Images, cbct: Images, verdicts: list[Tensor], mask: Tensor) -> dict[str, Tensor]:
     """The weighted terms of Eq. 7. A cycle needs no alignment, so `mask` applies only to the synthetic terms."""
     everywhere = torch.ones_like(mask)
     losses = {"adversarial": ADVERSARIAL * torch.stack([mad(verdict, 1) for verdict in verdicts]).sum()}
     for name, distance in (("lp", mean_lp), ("gradient", gradient_magnitude_distance)):
         cycle = [distance(kind.cycled, kind.real, everywhere) for kind in (ct, cbct)]
         synthetic = [distance(kind.synthetic, kind.real, mask) for kind in (ct, cbct)]
-        losses[f"cycle_{name}"] = cycle_weight * (cycle[0] + cycle[1])
+        losses[f"cycle_{name}"] = CYCLE * (cycle[0] + cycle[1])
         losses[f"synthetic_{name}"] = SYNTHETIC * (synthetic[0] + synthetic[1])
     return losses
 

@@ -1,27 +1,27 @@
 """Runs a study's folds, alone or as one of several jobs, and makes the report when the last is in."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from cbct_correction.errors import CBCTError, CBCTWarning
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.locks import FolderBusy, locked
 from cbct_correction.options.crossval import CrossvalOptions
 from cbct_correction.options.training import TrainOptions
-from cbct_correction.progress import Progress, part_of, silent
+from cbct_correction.progress import Progress, duration, silent
 from cbct_correction.training import torchrun
-from cbct_correction.training.crossval.design import REPORT, fold_folder, read_design, write_design
-from cbct_correction.training.crossval.estimate import estimate_seconds, spelled
+from cbct_correction.training.crossval.design import REPORT, StudyDesign, fold_folder, read_design
+from cbct_correction.training.crossval.estimate import estimate_seconds
 from cbct_correction.training.crossval.fold import Fold
-from cbct_correction.training.crossval.method_fitter import MethodFitter
-from cbct_correction.training.crossval.outcome import Outcome
-from cbct_correction.training.crossval.page import write_report
+from cbct_correction.training.crossval.methods import resolve_methods
+from cbct_correction.training.crossval.page import check_report_files, write_report
+from cbct_correction.training.crossval.patient_scores import PatientScores
 from cbct_correction.training.crossval.request import make_request
-from cbct_correction.training.crossval.study_setup import StudySetup
-from cbct_correction.training.paired_training import Say
-from cbct_correction.training.run.folder import Busy, check_beside, drop_cache, locked
-
-_SETUP_SHARE = 0.03
+from cbct_correction.training.crossval.study import CrossvalStudy
+from cbct_correction.training.data.cohort import find_pairs
+from cbct_correction.training.device import training_device
+from cbct_correction.training.feedback import Feedback, Say, ignore, python_warning
+from cbct_correction.training.run.folder import check_beside, drop_cache
 
 
 @dataclass(frozen=True)
@@ -47,74 +47,87 @@ def cross_validate(
     compare: Sequence[str | Path] = (),
     estimate_only: bool = False,
     progress: Progress = silent,
-    warn: Say = lambda text: warnings.warn(text, CBCTWarning, stacklevel=2),
-    log: Say = lambda text: None,
+    warn: Say = python_warning,
+    log: Say = ignore,
 ) -> CrossvalResult:
-    """Cross-validates what `train` would train, or the methods of the TOML file `config`, and those to `compare`.
+    """Cross-validates over patients what `train` would train, or the methods of `config`, and writes a report.
 
-    An unfinished `run` is resumed, with its own methods if none is named. To stop, raise `KeyboardInterrupt` from
-    `progress`.
+    Args:
+        pairs, options, start, progress, warn, log: As for `train`.
+        run: A new or empty folder, or an unfinished study, which is resumed with its own methods.
+        config: A TOML file of settings and methods.
+        folding: How the patients are dealt into folds, and which fold this job runs.
+        compare: More methods to score: "tissue-shading", "random-forest", or a model's name or file.
+        estimate_only: Only check the pairs and say how long the study would take.
+
+    Returns:
+        A table of the scores as text, the report's path, and what had to be left out.
+
+    Raises:
+        CBCTError: A setting is wrong, there are too few patients, a model has been trained on some of them, or `run`
+            holds something else.
+
+    Example:
+        >>> print(cross_validate("pairs", "study", folding=CrossvalOptions(folds=3), compare=["unet"]).text)
     """
-    pairs, run, config = Path(pairs).expanduser(), Path(run).expanduser(), Path(config).expanduser() if config else None
+    pairs, run, feedback = Path(pairs).expanduser(), Path(run).expanduser(), Feedback(progress, warn, log)
     if torchrun.under_torchrun():
         raise CBCTError("crossval does not run under torchrun. Give each GPU its own job, with --fold.")
     check_beside(run, pairs)
     request = make_request(options or TrainOptions(), start, config, folding or CrossvalOptions(), compare)
-    setup = StudySetup(pairs, run, request, warn, part_of(progress, 0, 0.01))
-
-    def estimated(fitter: MethodFitter) -> tuple[list[int], float]:
-        folds = [Fold(fitter, number) for number in setup.own_folds(fitter.design)]
-        folds = [fold for fold in folds if fold.has_work()]
-        return [fold.number for fold in folds], estimate_seconds(fitter, folds, timing) if folds else 0
-
-    timing, estimate = part_of(progress, 0.02, _SETUP_SHARE), None
+    shared, only, (methods, models) = request.shared, request.folding.fold, resolve_methods(request.methods)
+    asked = StudyDesign(shared.seed or 0, shared.mismatch or "exclude", methods, [])
+    study = CrossvalStudy(run, asked, models, training_device(shared.device or "auto", warn))
+    if read_design(run):
+        check_report_files(run)
+    found, cases = find_pairs(pairs, feedback.part(0, 0.01))
     with locked(run, lambda: progress(0.01, "Waiting for another job to check the pairs")):
-        fitter = setup.fitter(read_design(run), part_of(progress, 0.01, 0.02))
-        if fitter.models is not None:  # Rehearsed first, so that a method that cannot run leaves no study behind.
-            estimate = estimated(fitter)
-            if not estimate_only:
-                write_design(run, fitter.design, fitter.models)
-                fitter = replace(fitter, models=None)
-    numbers, seconds = estimate or estimated(fitter)
-    problems = [f"{setup.skipped} of the pairs could not be used."] * bool(setup.skipped)
-    forecast = _forecast(fitter, numbers, seconds)
+        if earlier := read_design(run):
+            if request.names_methods:
+                earlier.check_settings(asked, run)
+            study.resume(earlier, found, request.folding, feedback.part(0.01, 0.03))
+        else:
+            study.begin(found, request.folding, feedback.part(0.01, 0.03))
+        design = study.design
+        if only and only not in design.folds:
+            raise CBCTError(f"There is no fold {only}: they run from 1 to {len(design.folds)}.")
+        folds = [fold for number in ([only] if only else design.folds) if (fold := Fold(study, number)).has_work()]
+        numbers, seconds = [fold.number for fold in folds], estimate_seconds(study, folds)
+        if not (earlier or estimate_only):  # After the timed steps, so that a batch too large leaves no study behind.
+            study.write()
+    problems = [f"{cases - len(design.members)} of the pairs could not be used."] * (cases > len(design.members))
+    size = f"{len(design.members)} pairs of {len({pair.patient for pair in design.members})} patients"
+    work = f"The {len(numbers)} to run here will take about {duration(seconds)}." if numbers else "None is left to run."
+    forecast = f"{len(design.methods)} method(s) on {size}, in {len(design.folds)} folds. {work}"
     if estimate_only:
         return CrossvalResult(forecast, None, numbers, seconds, problems)
     log(forecast)
-
-    for done, number in enumerate(numbers):
-        first, last = (_SETUP_SHARE + (1 - _SETUP_SHARE) * count / len(numbers) for count in (done, done + 1))
-        try:
-            with locked(fold_folder(run, number)):
-                if (fold := Fold(fitter, number)).has_work():  # Another job may have done it meanwhile.
-                    fold.complete(part_of(progress, first, last), warn, log)
-        except Busy:
-            if request.folding.fold:
-                raise
-            log(f"Fold {number} is left to the process that is working on it.")
+    _run_folds(study, numbers, bool(only), feedback.part(0.03, 1))
     with locked(run, lambda: progress(1, "Waiting for another job")):
-        return _conclude(fitter, setup.own_folds(fitter.design), seconds, problems)
+        return _conclude(study, numbers, seconds, problems)
 
 
-def _forecast(fitter: MethodFitter, numbers: list[int], seconds: float) -> str:
-    design = fitter.design
-    patients = len({member.patient for member in design.members})
-    size = f"{len(design.methods)} method(s) on {len(design.members)} pairs of {patients} patients"
-    work = f"The {len(numbers)} to run here will take about {spelled(seconds)}." if numbers else "None is left to run."
-    return f"{size}, in {len(design.folds)} folds. {work}"
+def _run_folds(study: CrossvalStudy, numbers: list[int], insist: bool, feedback: Feedback) -> None:
+    for done, number in enumerate(numbers):
+        try:
+            with locked(fold_folder(study.run, number)):
+                if (fold := Fold(study, number)).has_work():  # Another job may have done it meanwhile.
+                    fold.complete(feedback.part(done / len(numbers), (done + 1) / len(numbers)))
+        except FolderBusy:
+            if insist:
+                raise
+            feedback.log(f"Fold {number} is left to the process that is working on it.")
 
 
-def _conclude(fitter: MethodFitter, own: Sequence[int], seconds: float, problems: list[str]) -> CrossvalResult:
-    folds = [Fold(fitter, number) for number in fitter.design.folds]
+def _conclude(study: CrossvalStudy, own: list[int], seconds: float, problems: list[str]) -> CrossvalResult:
+    folds = [Fold(study, number) for number in study.design.folds]
     if waiting := [fold.number for fold in folds if not fold.finished]:
         failed = [fold.number for fold in folds if fold.number in own and fold.finished and fold.pending()]
         problems += [f"Fold {number} lacks some of its scores." for number in failed]
         text = f"The report will be made when these folds are in: {', '.join(map(str, waiting))}."
         return CrossvalResult(text, None, waiting, seconds, problems)
-    outcome = Outcome(fitter.design, folds)
-    problems += outcome.problems
-    write_report(outcome, fitter, problems)
+    scores, report = PatientScores(study.design, folds), study.run / REPORT
+    write_report(scores, study.run, problems := problems + scores.problems)
     if not any(fold.untrained for fold in folds):
-        drop_cache(fitter.run)
-    report = fitter.run / REPORT
-    return CrossvalResult(f"{outcome.text()}\nThe report is {report}", report, [], seconds, problems)
+        drop_cache(study.run)
+    return CrossvalResult(f"{scores.text()}\nThe report is {report}", report, [], seconds, problems)

@@ -2,55 +2,64 @@
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
-from cbct_correction.training.crossval.cohort import Member
-from cbct_correction.training.crossval.methods import Method
+from cbct_correction.models.catalog import bundled_models
+from cbct_correction.options.crossval import DEFAULT_FOLDS, RANDOM_FOREST, CrossvalOptions
+from cbct_correction.training.crossval.methods import TRAINED, StudyMethod
+from cbct_correction.training.data.cohort import CohortPair, shuffled_patients
+from cbct_correction.training.run.files import FORMAT_VERSION
 from cbct_correction.training.run.folder import check_same, is_taken
 
-FORMAT_VERSION = 1
 DESIGN, SCORES, REPORT = "design.json", "scores.json", "report.html"
 
 
 @dataclass(frozen=True)
-class Design:
+class StudyDesign:
     seed: int
     mismatch: str
-    methods: list[Method]
-    members: list[Member]
+    methods: list[StudyMethod]
+    members: list[CohortPair]
 
     @property
     def folds(self) -> range:
-        return range(1, max(member.fold for member in self.members) + 1)
+        return range(1, max(pair.fold for pair in self.members) + 1)
 
-    def held_out(self, fold: int) -> list[int]:
-        """Places in `members`."""
-        return [place for place, member in enumerate(self.members) if member.fold == fold]
+    def dealt(self, pairs: list[CohortPair], folding: CrossvalOptions) -> "StudyDesign":
+        """With each patient in a fold. Every fold must leave the methods enough patients to learn from."""
+        patients = shuffled_patients(pairs, self.seed)
+        count, spare = len(patients), max({TRAINED: 2, RANDOM_FOREST: 1}.get(one.kind, 0) for one in self.methods)
+        if count < max(spare + 1, 2):
+            raise CBCTError(f"This study needs usable pairs of {max(spare + 1, 2)} patients; there are {count}.")
+        folds = count if folding.split == "leave-one-out" else folding.folds or min(DEFAULT_FOLDS, count)
+        if folds > count:
+            raise CBCTError(f"{folds} folds need as many patients; there are {count}.")
+        if count + count // -folds < spare:
+            raise CBCTError(f"With {folds} folds of {count} patients, too few are left to train on. Choose more folds.")
+        return replace(self, members=[replace(pair, fold=patients.index(pair.patient) % folds + 1) for pair in pairs])
 
-    def learning(self, fold: int) -> list[int]:
-        return [place for place, member in enumerate(self.members) if member.fold != fold]
+    def check_settings(self, asked: "StudyDesign", run: Path) -> None:
+        check_same(run, *({"methods": [method.name for method in one.methods]} for one in (self, asked)))
+        check_same(run, self._settings(), asked._settings())
 
-    def training_folder(self, run: Path, fold: int, method: Method) -> Path:
+    def write(self, run: Path) -> None:
+        write_json(run / DESIGN, asdict(replace(self, members=[])) | {"members": [p.stored() for p in self.members]})
+
+    def training_folder(self, run: Path, fold: int, method: StudyMethod) -> Path:
         """Numbered, as a name may have no letter that every file system takes."""
         words = re.findall("[a-z0-9]+", method.name.lower())
         return fold_folder(run, fold) / "-".join([str(self.methods.index(method) + 1), *words])[:40]
 
-    def check_members(self, members: list[Member], run: Path) -> None:
-        check_same(run, {"pairs": [replace(member, fold=0) for member in self.members]}, {"pairs": members})
-
-    def check_settings(self, asked: "Design", run: Path) -> None:
-        check_same(run, *({"methods": [method.name for method in one.methods]} for one in (self, asked)))
-        check_same(run, self._settings(), asked._settings())
-
     def _settings(self) -> dict[str, Any]:
         values: dict[str, Any] = {"seed": self.seed, "mismatch": self.mismatch}
         for method in self.methods:
-            own = {"kind": method.kind, "model": method.model, **method.settings}
+            # A bundled model is known by its name: an upgrade can change its weights, but not the study's copy.
+            model = method.model_name if method.model_name in bundled_models() else method.model
+            own = {"kind": method.kind, "model": model, **method.settings}
             values |= {f"{name} of {method.name!r}": value for name, value in own.items()}
         return values
 
@@ -59,11 +68,7 @@ def fold_folder(run: Path, fold: int) -> Path:
     return run / f"fold-{fold}"
 
 
-def model_copy(run: Path, sha256: str) -> Path:
-    return run / ".models" / f"{sha256[:32]}.safetensors"
-
-
-def read_design(run: Path) -> Design | None:
+def read_design(run: Path) -> StudyDesign | None:
     """None for a new or empty folder."""
     taken = is_taken(run)  # Asked first: another job may write the design at any moment.
     if not (run / DESIGN).is_file():
@@ -72,18 +77,10 @@ def read_design(run: Path) -> Design | None:
         return None
     content = read_json(run / DESIGN)
     try:
-        methods, members = [Method(**one) for one in content["methods"]], [Member(**one) for one in content["members"]]
-        return Design(content["seed"], content["mismatch"], methods, members)
+        methods, members = [StudyMethod(**a) for a in content["methods"]], [CohortPair(**b) for b in content["members"]]
+        return StudyDesign(content["seed"], content["mismatch"], methods, members)
     except (KeyError, TypeError) as error:
         raise CBCTError(f"{run / DESIGN} is damaged: {error}.") from error
-
-
-def write_design(run: Path, design: Design, models: Mapping[str, Path]) -> None:
-    """The models are copied, so that every fold uses the same ones whatever becomes of their files."""
-    for sha256, path in models.items():
-        with replacing(model_copy(run, sha256)) as draft:
-            draft.write_bytes(path.read_bytes())
-    write_json(run / DESIGN, asdict(design))
 
 
 def read_json(path: Path) -> dict[str, Any]:

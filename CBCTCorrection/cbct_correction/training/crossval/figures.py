@@ -6,13 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 
-from cbct_correction.evaluation.report.figures import as_url
-from cbct_correction.training.crossval.outcome import Metric
+from cbct_correction.evaluation.report.figures import as_url, new_figure
+from cbct_correction.training.crossval.patient_scores import PatientMetric
 from cbct_correction.training.run.files import VALIDATION_MAE, VALIDATION_SSIM
 
-_WIDTH_INCHES = 9.0
 _MARKERS = "osD^vP*X"
 
 
@@ -22,9 +20,9 @@ def palette(count: int) -> list[str]:
     return ["#7f7f7f", *(colours[index % len(colours)] for index in range(count - 1))]
 
 
-def box_plots(metrics: Sequence[Metric], names: Sequence[str]) -> str:
+def box_plots(metrics: Sequence[PatientMetric], names: Sequence[str]) -> str:
     rows = math.ceil(len(metrics) / 2)
-    figure = Figure(figsize=(_WIDTH_INCHES, rows * (0.9 + 0.28 * len(names))), layout="constrained")
+    figure = new_figure(rows * (0.9 + 0.28 * len(names)))
     for number, metric in enumerate(metrics, 1):
         panel = figure.add_subplot(rows, 2, number)
         for place, (values, colour) in enumerate(zip(metric.values, palette(len(names)), strict=True)):
@@ -40,8 +38,8 @@ def box_plots(metrics: Sequence[Metric], names: Sequence[str]) -> str:
     return as_url(figure)
 
 
-def against_width(widths_mm: np.ndarray, mae: Metric, names: Sequence[str]) -> str:
-    figure = Figure(figsize=(_WIDTH_INCHES, 3.6), layout="constrained")
+def against_width(widths_mm: np.ndarray, mae: PatientMetric, names: Sequence[str]) -> str:
+    figure = new_figure(3.6)
     panel, ends, points = figure.subplots(), np.array([widths_mm.min(), widths_mm.max()]), []
     for place, (values, colour) in enumerate(zip(mae.values, palette(len(names)), strict=True)):
         points += panel.plot(widths_mm, values, _MARKERS[place % len(_MARKERS)], color=colour, markersize=5)
@@ -62,7 +60,7 @@ def convergence(histories: Sequence[dict[str, list[float]]], colour: str) -> str
         "Training loss": [np.sum([history[name] for name in losses], axis=0) for history in histories],
         "Validation MAE (HU)": [history[VALIDATION_MAE] for history in histories],
     }
-    figure = Figure(figsize=(_WIDTH_INCHES, 2.4), layout="constrained")
+    figure = new_figure(2.4)
     for panel, (label, folds) in zip(figure.subplots(1, 2), curves.items(), strict=True):
         mean, sd = np.mean(folds, axis=0), np.std(folds, axis=0, ddof=int(len(folds) > 1))
         panel.fill_between(steps, mean - sd, mean + sd, color=colour, alpha=0.25, linewidth=0)

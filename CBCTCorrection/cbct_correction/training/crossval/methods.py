@@ -8,8 +8,8 @@ from typing import Any
 from cbct_correction.comparison.forest import regressor_class
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.names import distinct
-from cbct_correction.models.catalog import bundled_models, find_model
-from cbct_correction.models.model import load_model
+from cbct_correction.models.catalog import bundled_models
+from cbct_correction.models.model import Model, load_model
 from cbct_correction.options.crossval import RANDOM_FOREST, TISSUE_SHADING
 from cbct_correction.training.crossval.request import MethodRequest
 from cbct_correction.training.run.plan import make_plan
@@ -19,7 +19,7 @@ TRAINED, GIVEN = "trained", "given"
 
 
 @dataclass(frozen=True)
-class Method:
+class StudyMethod:
     name: str
     kind: str
     """`TRAINED`, `GIVEN`, `TISSUE_SHADING` or `RANDOM_FOREST`."""
@@ -39,37 +39,31 @@ class Method:
         }[self.kind]
 
 
-def settle(requested_methods: Sequence[MethodRequest]) -> tuple[list[Method], dict[str, Path]]:
-    """Also returns the models' files by their SHA-256. One `CBCTError` names every method that cannot be run."""
-    methods, paths, problems = [], {}, []
-    for requested in requested_methods:
+def resolve_methods(requests: Sequence[MethodRequest]) -> tuple[list[StudyMethod], dict[str, Model]]:
+    """Also returns their models by SHA-256. One `CBCTError` names every method that cannot be run."""
+    methods, models, problems = [], dict[str, Model](), []
+    for request in requests:
         try:
-            methods.append(method := _settled(requested))
-            if method.model:
-                paths[method.model] = find_model(requested.use or requested.start or "")
+            methods.append(_resolved(request, models))
         except CBCTError as error:
-            problems.append(f"Method {requested.name!r}: {error}" if requested.name else str(error))
+            problems.append(f"Method {request.name!r}: {error}" if request.name else str(error))
     if problems:
         raise CBCTError(" ".join(dict.fromkeys(problems)))
     names = distinct([UNCORRECTED, REFERENCE, *(method.name for method in methods)])[2:]
-    return [replace(method, name=name) for method, name in zip(methods, names, strict=True)], paths
+    return [replace(method, name=name) for method, name in zip(methods, names, strict=True)], models
 
 
-def _settled(requested: MethodRequest) -> Method:
-    if requested.use == RANDOM_FOREST:
+def _resolved(request: MethodRequest, models: dict[str, Model]) -> StudyMethod:
+    use, choices = request.use, [TISSUE_SHADING, RANDOM_FOREST, *bundled_models()]
+    if use == RANDOM_FOREST:
         regressor_class()
-    if requested.use in (TISSUE_SHADING, RANDOM_FOREST):
-        return Method(requested.name, str(requested.use))
-    if (
-        requested.use
-        and str(requested.use) not in (bundled := bundled_models())
-        and not Path(requested.use).expanduser().is_file()
-    ):
-        choices = ", ".join([TISSUE_SHADING, RANDOM_FOREST, *bundled])
-        raise CBCTError(f"'{requested.use}' is neither a model file nor one of {choices}.")
-    model = load_model(source) if (source := requested.use or requested.start) else None
-    identity = (model.sha256, model.card.name) if model else ("", "")
-    if requested.use:
-        return Method(requested.name, GIVEN, {}, *identity)
-    plan = make_plan(requested.options, model.card if model else None)
-    return Method(requested.name or plan.card().name, TRAINED, plan.settings(), *identity)
+    if use in (TISSUE_SHADING, RANDOM_FOREST):
+        return StudyMethod(request.name, str(use))
+    if use and str(use) not in choices and not Path(use).expanduser().is_file():
+        raise CBCTError(f"'{use}' is neither a model file nor one of {', '.join(choices)}.")
+    model = load_model(source) if (source := use or request.start) else None
+    identity = (models.setdefault(model.sha256, model).sha256, model.card.name) if model else ("", "")
+    if use:
+        return StudyMethod(request.name, GIVEN, {}, *identity)
+    plan = make_plan(request.options, model)
+    return StudyMethod(request.name or plan.card.name, TRAINED, plan.settings(), *identity)

@@ -26,8 +26,8 @@ class MethodRequest:
 
 
 @dataclass(frozen=True)
-class Request:
-    requested_methods: list[MethodRequest]
+class StudyRequest:
+    methods: list[MethodRequest]
     shared: TrainOptions
     folding: CrossvalOptions
     names_methods: bool
@@ -37,32 +37,29 @@ class Request:
 def make_request(
     options: TrainOptions,
     start: str | Path | None,
-    config: Path | None,
+    config: str | Path | None,
     folding: CrossvalOptions,
     compare: Sequence[str | Path] = (),
-) -> Request:
+) -> StudyRequest:
     """Flags override a method's own settings, and those override the ones above the first table."""
-    shared, requested_methods, given_start = MethodRequest(""), list[MethodRequest](), start
+    shared, requests, given_start = MethodRequest(""), list[MethodRequest](), start
     if config:
-        table = read_toml(config)
+        table = read_toml(config := Path(config).expanduser())
         try:
-            shared, filed, requested_methods = _parse(table, config.parent)
+            shared, filed, requests = _parse(table, config.parent)
         except CBCTError as error:
             raise CBCTError(f"In '{config}': {error}") from error
         folding = folding if folding.split or folding.folds else replace(filed, fold=folding.fold)
-    if requested_methods and (start or options.network):
+    if requests and (start or options.network):
         raise CBCTError(f"'{config}' names its methods, so network and from belong in their tables.")
-    if not requested_methods:
+    if not requests:
         start = start or shared.start or (None if options.network or shared.options.network else DEFAULT_MODEL)
-        requested_methods = [*([_as_it_is(start)] if start else []), replace(shared, start=start)]
-    requested_methods = [
-        requested if requested.use else replace(requested, options=replace(requested.options, **options.given()))
-        for requested in requested_methods
-    ]
-    used = {str(requested.use) for requested in requested_methods}
+        requests = [*([_as_it_is(start)] if start else []), replace(shared, start=start)]
+    requests = [replace(one, options=replace(one.options, **options.given())) for one in requests]
+    used = {str(one.use) for one in requests}
     extra = [_as_it_is(name) for name in dict.fromkeys(compare) if str(name) not in used]
     asked = bool(config or given_start or compare or options.given().keys() - {"device"})
-    return Request([*extra, *requested_methods], replace(shared.options, **options.given()), folding, asked)
+    return StudyRequest([*extra, *requests], replace(shared.options, **options.given()), folding, asked)
 
 
 def _as_it_is(name_or_file: str | Path) -> MethodRequest:
@@ -75,22 +72,17 @@ def _parse(table: dict[str, Any], folder: Path) -> tuple[MethodRequest, Crossval
     options, start, rest = parse_settings(table, folder, ("split", "folds", _METHODS))
     if rest.get(_METHODS) == {}:
         raise CBCTError(f"[{_METHODS}] names no method. Give each a heading, such as [{_METHODS}.small].")
-    methods, shared, requested_methods, problems = (
-        rest.pop(_METHODS, {}),
-        MethodRequest("", None, options, start),
-        [],
-        [],
-    )
+    methods, shared, requests, problems = rest.pop(_METHODS, {}), MethodRequest("", None, options, start), [], []
     if not isinstance(methods, dict) or not all(isinstance(own, dict) for own in methods.values()):
         raise CBCTError(f"Each method needs a heading with its name, such as [{_METHODS}.small].")
     for name, own in methods.items():
         try:
-            requested_methods.append(_method_request(" ".join(name.split()), own, shared, folder))
+            requests.append(_method_request(" ".join(name.split()), own, shared, folder))
         except CBCTError as error:
             problems.append(f"Method {name!r}: {error}")
     if problems:
         raise CBCTError(" ".join(problems))
-    return shared, CrossvalOptions(**rest), requested_methods
+    return shared, CrossvalOptions(**rest), requests
 
 
 def _method_request(name: str, table: dict[str, Any], shared: MethodRequest, folder: Path) -> MethodRequest:

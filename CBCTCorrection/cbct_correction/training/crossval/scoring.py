@@ -21,39 +21,41 @@ from cbct_correction.image.field_of_view.masks import scanned_voxels
 from cbct_correction.image.scan import Scan
 from cbct_correction.options.measuring import MeasureOptions
 from cbct_correction.training.data.pair import read_pair
-from cbct_correction.training.validation import bordered
-
-Scores = dict[str, float]
-"""By metric, such as "mae", or by metric and ROIs, such as "snu/fat". What cannot be measured is absent."""
+from cbct_correction.training.validation import Scores, measured
 
 _ROI_FILE = "rois.seg.nrrd"
+_ANATOMY_SLICES = 12
 _SOFT = ("bladder", "muscle", "fat")
 _CONTRASTS = (("muscle", "fat"), *(("CTV", tissue) for tissue in _SOFT), *((one, "air") for one in (*_SOFT, "CTV")))
 
 
-class Scorer:
-    def __init__(self, case: Case, keep_mismatch: bool, own_rois: bool = True) -> None:
+class PairScorer:
+    def __init__(self, case: Case, keep_mismatch: bool) -> None:
         self.pair = pair = read_pair(case, keep_mismatch, check=False)
-        self.scan = bordered(pair, pair.cbct)
         self._field = scanned_voxels(pair.cbct) & ~pair.left_out
-        self._anatomy = AnatomyFeatures(pair.cbct, pair.grid.spacing_mm)
+        filled = np.flatnonzero(pair.scored.any((1, 2)))
+        self._slices = np.unique(
+            filled[((np.arange(_ANATOMY_SLICES) + 0.5) / _ANATOMY_SLICES * len(filled)).astype(int)]
+        )
+        self._anatomy = AnatomyFeatures(pair.cbct[self._slices].astype(np.float32), pair.grid.spacing_mm)
         size_mm = MeasureOptions().roi_size_mm
-        if own_rois and (path := _roi_file(case)):
+        if path := _roi_file(case):
             self._rois = read_rois(path, Scan(pair.cbct, pair.grid), size_mm).rois
         else:
             self._rois = place_rois(pair.ct, pair.cbct, pair.scored, pair.grid, size_mm)
         self._truth = self._statistics(pair.ct)
 
     def reference(self) -> Scores:
-        return _measured(_of_rois(self._truth))
+        return measured(_of_rois(self._truth))
 
     def score(self, hu: np.ndarray) -> Scores:
         pair, found = self.pair, self._statistics(hu)
-        values = agreement(hu, pair.ct, pair.scored)["all"] | self._anatomy.structure_kept(hu, self._field)
+        values = agreement(hu, pair.ct, pair.scored)["all"]
+        values |= self._anatomy.structure_kept(hu[self._slices].astype(np.float32), self._field[self._slices])
         for group, own in found.items():
             errors = [difference(one.mean, truth.mean) for one, truth in zip(own, self._truth[group], strict=True)]
             values[f"error/{group}"] = float(np.mean([abs(error) for error in errors if isinstance(error, float)]))
-        return _measured(values | _of_rois(found))
+        return measured(values | _of_rois(found))
 
     def _statistics(self, hu: np.ndarray) -> dict[str, list[RoiStatistics]]:
         groups = defaultdict(list)
@@ -91,7 +93,3 @@ def _of_rois(groups: dict[str, list[RoiStatistics]]) -> dict[str, Value]:
         if first in groups and second in groups:
             values[f"cnr/{first} against {second}"] = cnr(groups[first], groups[second])
     return values
-
-
-def _measured(values: dict[str, Value]) -> Scores:
-    return {name: value for name, value in values.items() if isinstance(value, float)}

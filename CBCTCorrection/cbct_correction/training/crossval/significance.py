@@ -1,4 +1,4 @@
-"""Both papers' tests, on [method, patient] arrays. A test that cannot be made gives NaN."""
+"""The tests of Harms et al. (paired t) and Rossi et al. (Kruskal-Wallis), on [method, patient] arrays."""
 
 import math
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ import numpy as np
 from scipy import stats
 
 FEWEST_PATIENTS = 3
+"""With fewer, or with no variation, a test gives NaN."""
 
 
 @dataclass(frozen=True)
-class Contrast:
+class PairwiseTest:
     first: int
     second: int
     difference: float
@@ -28,17 +29,17 @@ def kruskal_wallis(values: np.ndarray) -> float:
     return float(stats.kruskal(*values).pvalue) if _testable(values) else math.nan
 
 
-def contrasts(values: np.ndarray) -> list[Contrast]:
+def pairwise_tests(values: np.ndarray) -> list[PairwiseTest]:
     """Each pair of methods, by a paired two-tailed t-test and by Dunn's test."""
     pairs = list(combinations(range(len(values)), 2))
     paired = [_paired(values[second] - values[first]) for first, second in pairs]
     t, dunn = np.array([p for *_, p in paired]), _dunn(values, pairs)
     columns = zip(pairs, paired, holm(t).tolist(), dunn.tolist(), holm(dunn).tolist(), strict=True)
-    return [Contrast(a, b, mean, interval, p, *others) for (a, b), (mean, interval, p), *others in columns]
+    return [PairwiseTest(a, b, mean, interval, p, *others) for (a, b), (mean, interval, p), *others in columns]
 
 
 def holm(p: np.ndarray) -> np.ndarray:
-    """Adjusted so that the chance of any false finding among them stays at the chosen level."""
+    """Holm's step-down adjustment, which holds the chance of any false finding at the chosen level."""
     adjusted, order = np.full(len(p), np.nan), np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted
@@ -49,11 +50,11 @@ def _testable(values: np.ndarray) -> bool:
 
 
 def _paired(differences: np.ndarray) -> tuple[float, tuple[float, float], float]:
-    count, mean = len(differences), float(differences.mean())
-    if count < FEWEST_PATIENTS or not (error := float(stats.sem(differences))) > 1e-12 * abs(mean):
+    mean = float(differences.mean())
+    if len(differences) < FEWEST_PATIENTS or not np.ptp(differences) > 1e-12 * abs(mean):
         return mean, (math.nan, math.nan), math.nan
-    half = float(stats.t.ppf(0.975, count - 1)) * error
-    return mean, (mean - half, mean + half), 2 * float(stats.t.sf(abs(mean) / error, count - 1))
+    test = stats.ttest_1samp(differences, 0)
+    return mean, tuple(test.confidence_interval()), float(test.pvalue)
 
 
 def _dunn(values: np.ndarray, pairs: list[tuple[int, int]]) -> np.ndarray:

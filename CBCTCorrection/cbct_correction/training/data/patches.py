@@ -1,4 +1,4 @@
-"""An endless, repeatable stream of batches cut from stored pairs."""
+"""An endless, repeatable stream of batches cut from cached pairs."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from cbct_correction.training.data.store import LEFT_OUT, Stored
-from cbct_correction.training.run.plan import Plan
+from cbct_correction.models.registry import network_class
+from cbct_correction.training.data.cache import LEFT_OUT, CachedPair
+from cbct_correction.training.run.plan import TrainingPlan
 
 
 class Patches(Dataset[dict[str, Tensor]]):
     """Item `step` is this process's part of a batch of [batch, 1, z, y, x], and depends only on the seed and step."""
 
-    def __init__(self, pairs: Sequence[Stored], plan: Plan, rank: int = 0, processes: int = 1) -> None:
+    def __init__(self, pairs: Sequence[CachedPair], plan: TrainingPlan, rank: int = 0, processes: int = 1) -> None:
         self._pairs, self._plan, self._places = pairs, plan, range(rank, plan.batch_size, processes)
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
@@ -35,4 +36,4 @@ class Patches(Dataset[dict[str, Tensor]]):
         patch = pair.read(tuple(box))
         if patch.shape[1] < (depth := self._plan.patch[0]):  # as the tiler pads a short stack
             patch = patch[:, np.minimum(np.arange(depth), patch.shape[1] - 1)]
-        return self._plan.network_class.augmented(patch, rng)
+        return network_class(self._plan.network).augmented(patch, rng)

@@ -12,24 +12,28 @@ from safetensors import SafetensorError, safe_open
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
 from cbct_correction.models.recipes.recipe import Recipe
-from cbct_correction.training.run.files import FORMAT_VERSION
+from cbct_correction.training.run.files import CHECKPOINT, FORMAT_VERSION
 
 
-def save_checkpoint(path: Path, recipe: Recipe, state: dict[str, Any]) -> None:
+def save_checkpoint(run: Path, recipe: Recipe, state: dict[str, Any]) -> None:
     tensors = {f"network/{name}": tensor for name, tensor in recipe.network.state_dict().items()}
     for number, optimizer in enumerate(recipe.optimizers):
         for index, entries in optimizer.state_dict()["state"].items():
             tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in entries.items()}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     state = state | {"scalers": [scaler.state_dict() for scaler in recipe.scalers], "format_version": FORMAT_VERSION}
-    with replacing(path) as temporary:
+    with replacing(run / CHECKPOINT) as temporary:
         temporary.write_bytes(safetensors.torch.save(tensors, {"state": json.dumps(state)}))
 
 
-def read_state(path: Path) -> dict[str, Any]:
+def saved_state(run: Path) -> dict[str, Any]:
+    """The `settings`, the `history`, and the `recent` losses since its last row. All are empty in a new run."""
+    state: dict[str, Any] = {"settings": {}, "history": [], "recent": []}
+    if not (path := run / CHECKPOINT).is_file():
+        return state
     try:
         with safe_open(str(path), framework="pt") as file:
-            state = dict(json.loads(file.metadata()["state"]))
+            state |= json.loads(file.metadata()["state"])
         if state["format_version"] > FORMAT_VERSION:
             raise CBCTError(f"{path} has run format {state['format_version']}, which needs a newer CBCTCorrection.")
         return state
@@ -37,10 +41,14 @@ def read_state(path: Path) -> dict[str, Any]:
         raise CBCTError(f"{path} is not a readable checkpoint: {error}") from error
 
 
-def restore(path: Path, recipe: Recipe) -> None:
+def steps_done(state: dict[str, Any]) -> int:
+    return (int(state["history"][-1]["step"]) if state["history"] else 0) + len(state["recent"])
+
+
+def restore(run: Path, recipe: Recipe) -> None:
     weights = {}
     states: list[dict[int, dict[str, torch.Tensor]]] = [defaultdict(dict) for _ in recipe.optimizers]
-    for key, tensor in safetensors.torch.load(path.read_bytes()).items():
+    for key, tensor in safetensors.torch.load((run / CHECKPOINT).read_bytes()).items():
         owner, *rest = key.split("/")
         if owner == "network":
             weights[rest[0]] = tensor
@@ -49,6 +57,6 @@ def restore(path: Path, recipe: Recipe) -> None:
     recipe.network.load_state_dict(weights)
     for optimizer, state in zip(recipe.optimizers, states, strict=True):
         optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
-    for scaler, state in zip(recipe.scalers, read_state(path).get("scalers", ()), strict=False):
+    for scaler, state in zip(recipe.scalers, saved_state(run).get("scalers", ()), strict=False):
         if state:  # A scaler has none on a CPU.
             scaler.load_state_dict(state)

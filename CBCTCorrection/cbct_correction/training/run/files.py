@@ -14,7 +14,6 @@ SETTINGS = "settings.toml"
 HISTORY = "history.csv"
 PREVIEWS = "previews"
 CACHE = ".pairs"
-LOCK = ".lock"
 
 VALIDATION_MAE, VALIDATION_SSIM = "validation_mae_hu", "validation_ssim"
 

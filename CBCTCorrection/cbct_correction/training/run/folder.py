@@ -1,16 +1,15 @@
-"""Holds a run's folder for one process at a time, and leaves nothing of a run that never started."""
+"""Guards a run's folder: nothing in it is replaced or deleted unless this run wrote it."""
 
-import shutil
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.atomic import DRAFT_PREFIX
-from cbct_correction.training.run.files import CACHE, CHECKPOINT, LOCK
+from cbct_correction.io.locks import locked, remove_drafts
+from cbct_correction.io.outputs import starts_with
+from cbct_correction.training.run.files import CACHE, CHECKPOINT
 
 
 def check_beside(run: Path, pairs: Path) -> None:
@@ -32,44 +31,18 @@ def check_same(run: Path, earlier: dict[str, Any], settings: dict[str, Any]) -> 
         raise CBCTError(f"{run} holds a run with different {', '.join(changed)}. Choose another folder.")
 
 
-class Busy(CBCTError):
-    """Another process holds the folder."""
-
-
-@contextmanager
-def locked(folder: Path, waiting: Callable[[], None] | None = None) -> Iterator[None]:
-    """Raises `Busy`, or calls `waiting` until it is free. The system releases the lock however the process ends."""
-    created = [path for path in (folder, *folder.parents) if not path.exists()]
-    lock = FileLock(folder / LOCK)
-    while not lock.is_locked:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=0.5 if waiting else 0)
-        except Timeout as error:
-            if not waiting:
-                raise Busy(f"Another process is training in {folder}.") from error
-            waiting()
-        except OSError as error:
-            raise CBCTError(f"Cannot write '{folder}': {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        lock.release()
-        with suppress(OSError):
-            if not is_taken(folder):
-                (folder / LOCK).unlink(missing_ok=True)
-                for path in created:
-                    path.rmdir()
+def check_replaceable(path: Path, signature: bytes) -> None:
+    """A file that the run will replace must be missing, or have the regular expression `signature` near its start."""
+    if path.exists() and not starts_with(path, signature):
+        raise CBCTError(f"'{path}' was not written by this run, which would replace it. Move it out of the folder.")
 
 
 @contextmanager
 def holding(run: Path) -> Iterator[None]:
+    """Locks the folder, and leaves nothing of a run that never started."""
     with locked(run):
         try:
-            for draft in list(run.rglob(f"{DRAFT_PREFIX}*")):  # left by a kill
-                shutil.rmtree(draft, ignore_errors=True)
-            if not (run / CHECKPOINT).is_file():  # It may have been made with other settings.
-                drop_cache(run)
+            remove_drafts(run)
             yield
         finally:
             if not (run / CHECKPOINT).is_file():
@@ -77,4 +50,7 @@ def holding(run: Path) -> Iterator[None]:
 
 
 def drop_cache(run: Path) -> None:
-    shutil.rmtree(run / CACHE, ignore_errors=True)
+    for path in [*sorted((run / CACHE).rglob("*"), reverse=True), run / CACHE]:
+        if re.fullmatch(rf"[0-9a-f]{{32}}\.(npy|json|ct)|[0-9a-f]{{8,12}}|{re.escape(CACHE)}", path.name):
+            with suppress(OSError):
+                path.unlink() if path.suffix else path.rmdir()

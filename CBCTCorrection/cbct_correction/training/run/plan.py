@@ -1,7 +1,8 @@
-"""A run's settings with nothing left open: the user's, else the starting model's, else the network's defaults."""
+"""A run's settings with nothing left open: the user's, else the starting model's, else the network's preset."""
 
 import copy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from cbct_correction.models.registry import network_class
 from cbct_correction.options import NETWORKS
 from cbct_correction.options.training import TrainOptions
 
-_COMMON: dict[str, Any] = {
+_DEFAULTS = {
     "validation_share": 0.2,
     "mismatch": "exclude",
     "seed": 0,
@@ -23,12 +24,14 @@ _COMMON: dict[str, Any] = {
     "slice_mm": 2.0,
     "filters": 16,
 }
+_PATCH_UNIT = 8
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The fields are those of `TrainOptions`; the last three are None where the network has no such setting."""
+class TrainingPlan:
+    """The fields are those of `TrainOptions`. The optional ones are None where the network has no such setting."""
 
+    start: Model | None
     network: str
     steps: int
     batch_size: int
@@ -43,79 +46,69 @@ class Plan:
     patch_size: int | None = None
     blocks: int | None = None
     retrain_blocks: int | None = None
-    start: ModelCard | None = None
-
-    @property
-    def network_class(self) -> type[Network]:
-        return network_class(self.network)
-
-    @property
-    def voxel_mm(self) -> tuple[float, ...]:
-        return self.start.spacing_mm if self.start else (self.slice_mm, self.spacing_mm, self.spacing_mm)
-
-    @property
-    def window_hu(self) -> tuple[float, ...]:
-        return self.start.window_hu if self.start else WINDOW_HU
 
     @property
     def patch(self) -> tuple[int, ...]:
         """What is cut out for training, as (z, y, x); 0 takes the whole axis."""
-        return (self.network_class.training_preset.depth, self.patch_size or 0, self.patch_size or 0)
+        return (network_class(self.network).training_preset.depth, self.patch_size or 0, self.patch_size or 0)
 
-    def settings(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(replace(self, start=None)).items() if value is not None}
+    @cached_property
+    def multiple(self) -> tuple[int, ...]:
+        with torch.device("meta"):
+            return network_class(self.network)(**self.card.settings).multiple
 
+    @cached_property
     def card(self) -> ModelCard:
-        """Of the model to come, as yet without its training and results."""
+        """Of the model to come. It has no leave-alone thresholds, so that it corrects as it was validated."""
+        kind, start, how = network_class(self.network), self.start, "fine-tuned" if self.start else "trained"
         size = {name: value for name, value in self.settings().items() if name in ("filters", "blocks")}
-        whole_slices = self.network_class.training_preset.predicts_whole_slices
         return ModelCard(
-            name=f"{self.network} ({'fine-tuned' if self.start else 'trained'})",
-            description=f"A {self.network} network {'fine-tuned' if self.start else 'trained'} on CBCT and CT pairs.",
+            name=f"{self.network} ({how})",
+            description=f"A {self.network} network {how} on CBCT and CT pairs.",
             architecture=self.network,
-            settings=self.start.settings if self.start else self.network_class.settings_for(size),
-            spacing_mm=self.voxel_mm,
-            window_hu=self.window_hu,
-            patch_size=(self.patch[0], 0, 0) if whole_slices else self.patch,
-            leave_alone_hu=self.start.leave_alone_hu if self.start else (0.0, 0.0),
+            settings=start.card.settings if start else kind.settings_for(size),
+            spacing_mm=start.card.spacing_mm if start else (self.slice_mm, self.spacing_mm, self.spacing_mm),
+            window_hu=start.card.window_hu if start else WINDOW_HU,
+            patch_size=(self.patch[0], 0, 0) if kind.training_preset.predicts_whole_slices else self.patch,
         )
 
+    def settings(self) -> dict[str, Any]:
+        return {entry.name: value for entry in fields(self)[1:] if (value := getattr(self, entry.name)) is not None}
 
-def make_plan(options: TrainOptions, start: ModelCard | None, processes: int = 1) -> Plan:
+    def make_recipe(self, device: str) -> tuple[Network, Recipe]:
+        """The network that will become the model, and the recipe that trains it. Seeds torch's random numbers."""
+        torch.manual_seed(self.seed)
+        network = copy.deepcopy(self.start.network) if self.start else network_class(self.network)(**self.card.settings)
+        settings = RecipeSettings(device, self.learning_rate, self.start is not None, self.retrain_blocks or 0)
+        return network, network.training_recipe(settings)
+
+
+def make_plan(options: TrainOptions, start: Model | None = None, processes: int = 1) -> TrainingPlan:
     """Raises one `CBCTError` that names every setting that does not go with the others."""
     given = {name: value for name, value in options.given().items() if name != "device"}
-    fixed = _fixed_by(start) if start else {}
+    fixed = _fixed_by(start.card) if start else {}
     problems = [
         f"{name} is {value} in the starting model, and cannot become {given[name]}."
         for name, value in fixed.items()
         if given.get(name, value) != value
     ]
-    network = (given | fixed)["network"]
-    preset = network_class(network).training_preset
-    values = _COMMON | preset.from_scratch | (preset.fine_tuning if start else {})
-    if start and "patch_size" in values and start.patch_size[1]:
-        values["patch_size"] = start.patch_size[1]
+    preset = network_class((given | fixed)["network"]).training_preset
+    values: dict[str, Any] = _DEFAULTS | preset.from_scratch | (preset.fine_tuning if start else {})
+    if start and "patch_size" in values and start.card.patch_size[1]:
+        values["patch_size"] = start.card.patch_size[1]
     for name in sorted(given.keys() - values.keys() - {"network", "validate_every"}):
         problems.append(f"{name} is only for {_users_of(name)}.")
+        del given[name]
     values |= given | fixed
     values.setdefault("validate_every", min(max(values["steps"] // 20, 10), 1000))
-    plan = Plan(**values, start=start)
-    unit = 2 ** (plan.blocks - 1) if plan.blocks else 8
-    if plan.patch_size and (plan.patch_size % unit or plan.patch_size < 2 * unit):
+    plan = TrainingPlan(start, **values)
+    if plan.patch_size and (plan.patch_size % (unit := max(_PATCH_UNIT, *plan.multiple)) or plan.patch_size < 2 * unit):
         problems.append(f"patch_size must be a multiple of {unit} from {2 * unit} on, not {plan.patch_size}.")
     if plan.batch_size % processes:
         problems.append(f"batch_size must be a multiple of the {processes} processes, not {plan.batch_size}.")
     if problems:
         raise CBCTError(" ".join(problems))
     return plan
-
-
-def make_recipe(plan: Plan, start: Model | None, device: str) -> tuple[Network, Recipe]:
-    """The network that will become the model, and the recipe that trains it. Seeds torch's random numbers."""
-    torch.manual_seed(plan.seed)
-    network = copy.deepcopy(start.network) if start else plan.network_class(**plan.card().settings)
-    settings = RecipeSettings(device, plan.learning_rate, start is not None, plan.retrain_blocks or 0)
-    return network, network.training_recipe(settings)
 
 
 def _fixed_by(card: ModelCard) -> dict[str, Any]:

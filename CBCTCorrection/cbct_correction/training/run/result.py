@@ -1,5 +1,6 @@
 """What a finished run reports. Standard library only."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,14 +16,17 @@ class TrainingResult:
     """`mae_hu`, `me_hu` and `ssim` on the validation patients, for `uncorrected`, `trained` and any `start`."""
     skipped: int
     """How many pairs could not be used."""
+    notes: Sequence[str] = ()
+    """What belongs with these figures, such as a loose alignment."""
 
     def table(self) -> str:
         titles = _RIVALS | {"trained": f"this model (step {self.step})"}
-        return "\n".join(
+        rows = (
             f"{titles[name].removeprefix('the ').capitalize() + ':':27}"
             f"MAE {scores['mae_hu']:6.1f} HU, ME {scores['me_hu']:6.1f} HU, SSIM {scores['ssim']:.4f}"
             for name, scores in self.comparison.items()
         )
+        return "\n".join([*rows, *self.notes])
 
     def warnings(self) -> list[str]:
         return [

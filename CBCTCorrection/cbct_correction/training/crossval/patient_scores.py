@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.metrics.agreement import AGREEMENT_LABELS
-from cbct_correction.training.crossval.design import Design
+from cbct_correction.training.crossval.design import StudyDesign
 from cbct_correction.training.crossval.fold import Fold
 from cbct_correction.training.crossval.methods import REFERENCE, UNCORRECTED
+from cbct_correction.training.data.cohort import alignment_notes
 
 _LABELS = AGREEMENT_LABELS | {
     "detail": ("Fine structure kept", 2),
@@ -23,7 +25,7 @@ _LABELS = AGREEMENT_LABELS | {
 
 
 @dataclass(frozen=True)
-class Metric:
+class PatientMetric:
     key: str
     values: np.ndarray
     """[method, patient]: each patient's mean over the scans in which every method has this metric."""
@@ -45,14 +47,13 @@ class Metric:
         return self.spelled(values.mean()) + (f" ± {self.spelled(values.std(ddof=1))}" if len(values) > 1 else "")
 
     def median_and_iqr(self, values: np.ndarray) -> str:
-        lower, median, upper = np.percentile(values, (25, 50, 75))
-        return f"{self.spelled(median)} ({self.spelled(upper - lower)})"
+        return f"{self.spelled(np.median(values))} ({self.spelled(stats.iqr(values))})"
 
 
-class Outcome:
+class PatientScores:
     """Only what can be compared like with like: methods that every fold trained, on cases that all of them scored."""
 
-    def __init__(self, design: Design, folds: Sequence[Fold]) -> None:
+    def __init__(self, design: StudyDesign, folds: Sequence[Fold]) -> None:
         self.design = design
         untrained = {name for fold in folds for name in fold.untrained}
         self.methods = [method for method in design.methods if method.name not in untrained]
@@ -61,6 +62,7 @@ class Outcome:
         self.places = [place for place, found in self.scores.items() if found.keys() >= set(self.names)]
         self.own_rois = sum(bool(fold.rois.get(place)) for fold in folds for place in self.places)
         self.cut_widths = sum(design.members[place].width_is_cut for place in self.places)
+        self.notes = alignment_notes([design.members[place] for place in self.places], "scored")
         self.problems = [f"Method {name!r} could not be trained in every fold." for name in sorted(untrained)]
         if not (self.methods and self.places):
             raise CBCTError(" ".join([*self.problems, "No method has scores to report."]))
@@ -81,16 +83,16 @@ class Outcome:
             rows.append([name, *(metric.mean_and_sd(metric.values[index]).replace("±", "+-") for metric in shown)])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([f"Mean and SD over {len(self.widths_mm)} held-out patients:", *lines])
+        return "\n".join([f"Mean and SD over {len(self.widths_mm)} held-out patients:", *lines, *self.notes])
 
-    def _metric(self, key: str) -> Metric | None:
+    def _metric(self, key: str) -> PatientMetric | None:
         places = [place for place in self.places if all(key in self.scores[place][name] for name in self.names)]
         if not places:
             return None
         has_reference = all(key in self.scores[place][REFERENCE] for place in places)
         names = [*self.names, *[REFERENCE] * has_reference]
         values = self._by_patient({place: [self.scores[place][name][key] for name in names] for place in places})
-        return Metric(key, values[: len(self.names)], values[-1] if has_reference else None)
+        return PatientMetric(key, values[: len(self.names)], values[-1] if has_reference else None)
 
     def _by_patient(self, cases: dict[int, list[float]]) -> np.ndarray:
         patients = defaultdict(list)
