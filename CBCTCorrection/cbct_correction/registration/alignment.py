@@ -6,7 +6,7 @@ import numpy as np
 
 from cbct_correction.image.grid import resample
 from cbct_correction.image.scan import Scan
-from cbct_correction.registration.rigid import finest_fit
+from cbct_correction.registration.rigid import CLOSE_LIKENESS, finest_fit
 from cbct_correction.registration.similarity import COARSE_MM, RigidMatch, mean_offset_mm
 
 _MIN_COVERED = 0.1
@@ -52,7 +52,7 @@ def check_alignment(scan: Scan, reference: Scan) -> Alignment:
     poses = match.best_fits(4)
     best, offset_mm = match.likeness(poses[0]), mean_offset_mm(poses[0], here, match.points)
     # A patient set up on a tumour can have the spine a centimetre off, and then no rigid fit is a close one.
-    if best > max(now + 0.08, 0.2) and offset_mm > (5 if best > 0.6 or now < best / 2 else 15):
+    if best > max(now + 0.08, 0.2) and offset_mm > (5 if best > CLOSE_LIKENESS or now < best / 2 else 15):
         return Alignment(f"they match best about {offset_mm:.0f} mm away", offset_mm)
     if (in_air := (covered < 0.1).mean()) > _MAX_TISSUE_IN_AIR:
         return Alignment(f"{in_air:.0%} of the scan's tissue lies where the other has air")

@@ -1,8 +1,11 @@
 """A smooth displacement field, held on a coarse grid of nodes."""
 
+import itertools
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.resampling import applied, interpolating
@@ -13,6 +16,31 @@ class Deformation:
     nodes: VoxelGrid
     shifts_mm: np.ndarray
     """[3, z, y, x], from a place in the scan to the same tissue in the reference, in LPS."""
+
+    @classmethod
+    def none(cls, nodes: VoxelGrid) -> Self:
+        return cls(nodes, np.zeros((3, *nodes.shape), np.float32))
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        """The shifts at [n, 3] positions in the scan."""
+        indices = self.nodes.indices(positions).T
+        return np.array([ndimage.map_coordinates(part, indices, order=1, mode="nearest") for part in self.shifts_mm]).T
+
+    def least_jacobian(self) -> float:
+        """The least ratio of volume in the reference to that in the scan, at any corner of a cell. Below 0 it folds."""
+        shifts = np.tensordot(np.linalg.inv(self.nodes.to_world)[2::-1, :3], self.shifts_mm, 1)
+        moved = (np.indices(self.nodes.shape) + shifts).astype(np.float32)
+        least = np.inf
+        for signs in itertools.product((1, -1), repeat=3):
+            turned = moved[:, :: signs[0], :: signs[1], :: signs[2]]
+            corner = turned[:, :-1, :-1, :-1]
+            a, b, c = (
+                turned[:, 1:, :-1, :-1] - corner,
+                turned[:, :-1, 1:, :-1] - corner,
+                turned[:, :-1, :-1, 1:] - corner,
+            )
+            least = min(least, float(((a * np.cross(b, c, axis=0)).sum(0) * np.prod(signs)).min()))
+        return least
 
     def indices(self, target: VoxelGrid, reference: VoxelGrid) -> np.ndarray:
         """[3, z, y, x]: where in `reference` the voxels of `target` are, which has the scan's axes."""

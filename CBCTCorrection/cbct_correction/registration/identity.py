@@ -9,6 +9,7 @@ from cbct_correction.image.scan import Scan
 from cbct_correction.registration.coarse_pair import CoarsePair
 from cbct_correction.registration.deformable import register_deformable
 from cbct_correction.registration.deformation import Deformation
+from cbct_correction.registration.similarity import COARSE_MM, RigidMatch
 
 STEP_MM = 3.0
 SAME_PATIENT = 0.75
@@ -19,12 +20,26 @@ _MAX_TISSUE_IN_AIR = 0.25
 _MIN_VOXELS = 200
 _FEATURELESS = 0.006
 """The fine structure of a uniform phantom's CT, as a standard deviation, is below this."""
+_MIRROR = np.diag([-1.0, 1.0, 1.0])
+_MIRROR_GAIN = 0.025
+"""By which a mirror image must correlate better. A symmetrical phantom fits equally well both ways."""
 
 
 def check_identity(scan: Scan, reference: Scan) -> str:
     """Why `reference`, which lies rigidly on `scan`, is not this patient's CT, as a clause. Empty if it is."""
     known = scanned_interior(scan.hu, scan.grid.spacing_mm)
-    return mismatch(CoarsePair(scan, reference, known, STEP_MM), register_deformable(scan, reference, known))
+    problem = mismatch(CoarsePair(scan, reference, known, STEP_MM), register_deformable(scan, reference, known))
+    return problem or ("it is mirrored left to right" if is_mirrored(scan, reference) else "")
+
+
+def is_mirrored(scan: Scan, reference: Scan) -> bool:
+    """Whether `reference`, which lies rigidly on `scan`, fits better with left and right exchanged.
+
+    A skeleton is symmetrical enough for `mismatch` to accept its mirror image, so the two are compared instead.
+    """
+    match = RigidMatch(scan, reference, COARSE_MM, points=6000)
+    fits = {bool(np.linalg.det(pose) < 0): match.fit(pose) for pose in reversed(match.best_fits(3, [_MIRROR]))}
+    return fits.get(True, -1) > fits.get(False, 1) + _MIRROR_GAIN
 
 
 def mismatch(pair: CoarsePair, deformation: Deformation) -> str:
@@ -41,7 +56,7 @@ def mismatch(pair: CoarsePair, deformation: Deformation) -> str:
         found = f"their bones do not match (likeness {score:.2f}, where one patient's reach {SAME_PATIENT})"
     else:
         return ""
-    return f"{found}, so it shows another patient or body part, or the registration failed"
+    return f"{found}, so it shows another patient or body part, is mirrored, or the registration failed"
 
 
 def likeness(pair: CoarsePair, reference: np.ndarray, shared: np.ndarray) -> float:

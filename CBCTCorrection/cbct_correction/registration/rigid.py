@@ -18,6 +18,8 @@ _TURNS = Rotation.from_rotvec(
     np.vstack([np.zeros(3), 9 * np.eye(3), -9 * np.eye(3), *itertools.product((-6, 6), repeat=3)]), degrees=True
 ).as_matrix()
 """Every rotation of up to 12 degrees is within 7 of one of these."""
+CLOSE_LIKENESS = 0.6
+"""A rigid fit reaches this only where the anatomy has hardly changed."""
 _FINALISTS = 3
 _MARGIN_MM = 30.0
 
@@ -48,6 +50,17 @@ def finest_fit(coarse: RigidMatch, poses: list[np.ndarray], points: int) -> tupl
     fine = RigidMatch(coarse.scan, coarse.reference.around(reached, _MARGIN_MM), _FINE_MM, points)
     best = max(map(fine.refine, poses), key=fine.fit)
     return best, fine.fit(best) - fine.fit(np.eye(4))
+
+
+def close_rigid_fit(scan: Scan, reference: Scan) -> np.ndarray:
+    """The matrix that moves `reference` onto `scan` if the whole body has moved as one, and otherwise no movement.
+
+    It is a start for a deformable registration, which finds the rest.
+    """
+    match = RigidMatch(scan, reference, COARSE_MM, points=4000)
+    pose = match.best_fits(2)[0]
+    moved = len(match.points) and match.likeness(pose) > max(CLOSE_LIKENESS, match.likeness(np.eye(4)) + 0.05)
+    return np.linalg.inv(pose) if moved else np.eye(4)
 
 
 def register_roughly(target: Scan, scan: Scan) -> np.ndarray:
