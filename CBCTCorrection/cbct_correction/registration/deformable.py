@@ -83,7 +83,7 @@ class Elasticity:
         self._stiffness = (bending * laplacian * (laplacian + _MEMBRANE)).astype(np.float32)
 
     def balanced(self, shifts: np.ndarray, pull: np.ndarray, hold: np.ndarray) -> np.ndarray:
-        """The shifts at which the images' `pull`, which a step lessens by `hold` times itself, meets the field's own."""
+        """The shifts at which the images' `pull`, less `hold` times the step, equals the field's resistance."""
 
         def force(flat: np.ndarray) -> np.ndarray:
             waves = flat.reshape(shifts.shape)
