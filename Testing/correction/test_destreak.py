@@ -3,10 +3,9 @@ import pytest
 import SimpleITK as sitk
 
 from cbct_correction import CorrectionOptions
-from cbct_correction.correction.pipeline import run_stages
 from cbct_correction.correction.stages.destreak import DESTREAKED_NOTE, DestreakStage
 from cbct_correction.correction.state import CorrectionState
-from support.scans import voxels
+from cbct_correction.progress import silent
 
 Y, X = np.mgrid[-63.5:64, -63.5:64]
 BODY, INTERIOR = np.hypot(Y, X) < 58, np.hypot(Y, X) < 45
@@ -18,8 +17,8 @@ def run(hu, **what):
     image = sitk.GetImageFromArray(hu.round().astype(np.int16))
     image.SetSpacing((1, 1, 3))
     state = CorrectionState(image)
-    result = run_stages(state, [DestreakStage(CorrectionOptions(device="cpu"), **what)])
-    return voxels(result.image), state.uncertainty_hu, result.record
+    DestreakStage(CorrectionOptions(device="cpu"), **what).run(state, silent)
+    return state.scan.hu.astype(float), state.uncertainty_hu, state.record
 
 
 def test_it_halves_noise_keeps_the_level_and_says_that_it_ran():

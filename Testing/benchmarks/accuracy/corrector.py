@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from cbct_correction import CorrectionOptions
 from cbct_correction.correction.guide import Guide
-from cbct_correction.correction.pipeline import run_correction, run_stages
+from cbct_correction.correction.pipeline import run_correction
 from cbct_correction.correction.stages.destreak import DestreakStage
 from cbct_correction.correction.state import CorrectionState
+from cbct_correction.image.orientation import stored_like
 from cbct_correction.models.model import Model
-from support.scans import voxels
+from cbct_correction.progress import silent
 
 OPTIONS = CorrectionOptions(device="cpu")
 
@@ -22,11 +23,11 @@ class Corrector:
 
 
 def destreaked(corrected):
-    """The second stage alone."""
-    return run_stages(CorrectionState(corrected), [DestreakStage(OPTIONS)]).image
+    return second_stage(corrected)[0]
 
 
-def with_uncertainty(corrected, redraw):
-    """The voxels of the result, and the error that is expected of them. The image must be axial, in LPS order."""
+def second_stage(corrected, redraw=True):
+    """The result of that stage alone, and the error that is expected of it."""
     state = CorrectionState(corrected)
-    return voxels(run_stages(state, [DestreakStage(OPTIONS, redraw, estimate_error=True)]).image), state.uncertainty_hu
+    DestreakStage(OPTIONS, redraw, estimate_error=True).run(state, silent)
+    return [stored_like(state.scan.grid.image(hu), corrected) for hu in (state.scan.hu, state.uncertainty_hu)]

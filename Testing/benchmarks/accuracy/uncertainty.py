@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from benchmarks.accuracy import scans, tool
-from benchmarks.accuracy.corrector import with_uncertainty
+from benchmarks.accuracy.corrector import second_stage
 from cbct_correction.image.scan import Scan
 from cbct_correction.simulation.rtk.acquisition import acquire
 from cbct_correction.simulation.rtk.scanner import find_scanner, read_scanner
@@ -30,7 +30,7 @@ def calibration(correct):
         for redraw in (True, False):
             voxel_pairs = []
             for image, truth, body in corrected:
-                hu, expected = with_uncertainty(image, redraw)
+                hu, expected = map(voxels, second_stage(image, redraw))
                 voxel_pairs.append([expected[body], np.abs(hu - truth)[body]])
             expected, found = np.concatenate(voxel_pairs, 1)
             for low, high in pairwise(_EDGES_HU):
