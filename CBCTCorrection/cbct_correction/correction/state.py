@@ -7,7 +7,6 @@ import SimpleITK as sitk
 
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.scan import Scan
-from cbct_correction.image.units import AIR_HU
 from cbct_correction.io.checksums import checksum
 from cbct_correction.io.record import Record
 
@@ -36,15 +35,15 @@ class CorrectionState:
         self.record = Record(
             truncated=self.field_of_view.cuts_body,
             scan_checksum=checksum(scan.hu),
-            input_offset_hu=-AIR_HU * scan.shifted,
+            input_offset_hu=scan.offset_hu,
         )
         self.registered: RegisteredCt | None = None
         self.borrowed: np.ndarray | None = None
         """Once the scan is extended: the voxels that owe something to the planning CT."""
         self.uncertainty_hu: np.ndarray | None = None
         """The absolute error that is expected of each voxel, if it was asked for."""
-        if scan.shifted:
-            self.note("The scan has no negative values, so it was read as HU + 1000.")
+        if scan.offset_hu:
+            self.note(f"The scan has no negative values, so it was read as HU + {scan.offset_hu}.")
         if Record.of(image):
             self.note("The scan had already been corrected.")
 

@@ -52,9 +52,9 @@ class Study:
         self.names, self.scans, self.reference = list(scans), list(scans.values()), reference
         self.options, self.has_own_mask = options or MeasureOptions(), bool(mask)
         self.notes: list[str | Caveat] = [
-            f"{name} has no negative values, so it was read as HU + 1000."
+            f"{name} has no negative values, so it was read as HU + {scan.offset_hu}."
             for name, scan in [*scans.items(), ("The reference", reference)]
-            if scan and scan.shifted
+            if scan and scan.offset_hu
         ]
         self.guided: set[int] = set()
         self.uncertainty: Scan | None = None

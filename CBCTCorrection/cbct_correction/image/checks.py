@@ -6,11 +6,13 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.image.hounsfield import FAINTEST_BODY_HU
 
 MAX_VOXELS = 1024**3
 MAX_EXTENT_MM = 3000.0
 MIN_SPACING_MM, MAX_SPACING_MM = 0.01, 100.0
 MAX_SHEAR_DEGREES = 0.5
+MIN_BODY_WIDTH_MM, MAX_BODY_WIDTH_MM, MAX_BODY_LENGTH_MM = 50.0, 800.0, 2300.0
 
 
 def check_image(image: sitk.Image) -> None:
@@ -25,6 +27,25 @@ def check_image(image: sitk.Image) -> None:
     parts = (voxels[len(voxels) // 2], voxels)
     if not any(np.fmin.reduce(part, axis=None) < np.fmax.reduce(part, axis=None) for part in parts):
         raise CBCTError("The image is empty: every voxel has the same value.")
+
+
+def check_body_size(hu: np.ndarray, spacing_mm: tuple[float, ...]) -> None:
+    """Raises `CBCTError` if the body in these axial slices is too large or small to be real, as with a wrong unit.
+
+    Its width is that of a circle with the area of its largest cross-section. A crop with no air may be of any size.
+    """
+    step = 1 + min(hu.shape[1:]) // 64
+    shares = (hu[:, ::step, ::step] > FAINTEST_BODY_HU).mean((1, 2))
+    width_mm = 2 * math.sqrt(shares.max() * hu[0].size * spacing_mm[1] * spacing_mm[2] / math.pi)
+    length_mm = np.count_nonzero(shares) * spacing_mm[0]
+    # Pixels given in centimetres are all under 1 mm.
+    too_small = 0 < width_mm < MIN_BODY_WIDTH_MM and max(spacing_mm[1:]) < 1 and shares.min() < 1
+    if too_small or width_mm > MAX_BODY_WIDTH_MM or length_mm > MAX_BODY_LENGTH_MM:
+        spacing = " x ".join(f"{step_mm:.3g}" for step_mm in spacing_mm[::-1])
+        raise CBCTError(
+            f"The body would be {width_mm:.0f} mm wide and {length_mm:.0f} mm long, which is too "
+            f"{'small' if too_small else 'large'} to be real. Check the voxel spacing of {spacing} mm."
+        )
 
 
 def check_header(header: sitk.Image | sitk.ImageFileReader) -> None:

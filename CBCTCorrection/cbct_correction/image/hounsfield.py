@@ -1,79 +1,127 @@
-"""From the values that a file stores to Hounsfield units."""
+"""From the values that a file stores to Hounsfield units, and the refusal of values that are not a CT's."""
 
 import numpy as np
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.image.padding import clear_padding, clear_zero_border
 from cbct_correction.image.units import AIR_HU
 
+FAINTEST_BODY_HU = -700
+
 _HIGHEST_HU = np.iinfo(np.int16).max
-_FAINTEST_BODY_HU = -700
-_DARKEST_AIR_HU = -1300
+_BRIGHTEST_AIR_HU, _DARKEST_AIR_HU = -300, -1300
+_BONE_HU = 550
+"""Tissue that is typically above this is bone, or is stored with an offset."""
+_SAMPLE_VOXELS = 200_000
 
 
-def as_hounsfield(stored: np.ndarray, dtype: type = np.float32) -> tuple[np.ndarray, bool]:
-    """Axial slices in HU, with every kind of padding as air. Also tells if they were HU + 1000."""
-    lowest, highest = float(np.fmin.reduce(stored, axis=None)), float(np.fmax.reduce(stored, axis=None))
-    if not highest > lowest:
-        raise CBCTError("The image is empty: all its voxels have the same value.")
-    shifted = lowest >= 0
-    if highest - lowest < 300 or -300 < lowest < 0:
-        raise CBCTError(
-            f"The image's values ({lowest:g} to {highest:g}) are not Hounsfield units: "
-            "air must be near -1000 and water near 0, or air at 0 with no negative values."
-        )
+def as_hounsfield(stored: np.ndarray, dtype: type = np.float32, clipped: bool = False) -> tuple[np.ndarray, int]:
+    """Axial slices in HU with every kind of padding as air, and the offset that they were stored with.
+
+    The offset is 0, 1000 or 1024. With `clipped`, nothing is darker than air, as the networks expect, and the scan
+    must show both air and a body. Raises `CBCTError` for values that are not a CT's, such as MR, PET or dose.
+    """
+    lowest = float(np.fmin.reduce(stored, axis=None))
+    offset = _offset(_sample(stored)) if lowest >= 0 else 0
+    has_air = lowest <= _BRIGHTEST_AIR_HU or offset > 0
+    if not has_air and (clipped or not _is_crop(_sample(stored))):
+        raise _not_hounsfield(stored, "air must be near -1000 and water near 0, or near 0 and 1000 with none negative")
+    hu = _converted(stored, offset, dtype, clipped, has_air)
+    if has_air and not offset:
+        clear_zero_border(hu)
+    sample = _sample(hu)
+    if clipped and not (sample > FAINTEST_BODY_HU).any():
+        raise CBCTError(f"The image is empty: it holds nothing denser than {FAINTEST_BODY_HU} HU.")
+    if has_air and (problem := _problem_with_offset(sample) if offset else _problem_without_offset(sample)):
+        raise _not_hounsfield(stored, problem)
+    return hu, offset
+
+
+def as_release_0_2_read(stored: np.ndarray) -> np.ndarray:
+    """What the scan's checksum in a record of that release stands for. It knew neither HU + 1024 nor a zero border."""
+    return _converted(stored, 1000 * bool(np.fmin.reduce(stored, axis=None) >= 0), np.float32, True, True)
+
+
+def _converted(stored: np.ndarray, offset: int, dtype: type, clipped: bool, has_air: bool) -> np.ndarray:
     hu: np.ndarray = np.empty(stored.shape, dtype)
-    # Scalars are slower.
-    air, ceiling = (np.full(stored.shape[1:], value, np.int16) for value in (AIR_HU, _HIGHEST_HU))
+    # Whole planes, because numpy compares with a scalar more slowly.
+    shift, air, ceiling = (np.full(stored.shape[1:], value, np.int16) for value in (offset, AIR_HU, _HIGHEST_HU))
     for source, plane in zip(stored, hu, strict=True):
-        floored = np.fmax(source + air if shifted else source, air)  # fmax also replaces NaN
-        np.minimum(floored, ceiling, out=plane, casting="unsafe")
-        _clear_padding(plane)
-    _check_for_body(hu)
-    return hu, shifted
+        values = source - shift if offset else source
+        if clipped:
+            np.minimum(np.fmax(values, air), ceiling, out=plane, casting="unsafe")  # fmax also replaces NaN
+        else:
+            with np.errstate(over="ignore"):
+                plane[:] = values
+            if stored.dtype.kind == "f":
+                plane[~np.isfinite(plane)] = AIR_HU
+        # Air that reads a little off is left for a measurement to show.
+        if has_air and (clipped or not _DARKEST_AIR_HU <= plane[0, 0] <= FAINTEST_BODY_HU):
+            clear_padding(plane)
+    return hu
 
 
-def as_measured(stored: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Like `as_hounsfield`, for measuring: nothing is clipped, and a crop with no air in it is taken as it is."""
+def _sample(values: np.ndarray) -> np.ndarray:
+    """Whole rows, evenly spread over the volume."""
+    step = int(np.sqrt(values.size / _SAMPLE_VOXELS)) or 1
     with np.errstate(over="ignore"):
-        hu = np.array(stored, dtype=np.float32, order="C")
-    lowest = np.fmin.reduce(stored, axis=None)
-    shifted = bool(lowest >= 0 and _typical_tissue(hu, _FAINTEST_BODY_HU - AIR_HU) > 550)
-    for plane in hu:
-        if shifted:
-            plane += AIR_HU
-        if stored.dtype.kind == "f":
-            plane[~np.isfinite(plane)] = AIR_HU
-        corner = plane[0, 0]
-        if corner < _DARKEST_AIR_HU or (corner > _FAINTEST_BODY_HU and (shifted or lowest < _FAINTEST_BODY_HU)):
-            _clear_padding(plane)
-    return hu, shifted
+        return values[:: min(step, 1 + len(values) // 32), ::step].reshape(-1, values.shape[2]).astype(np.float32)
 
 
-def _clear_padding(plane: np.ndarray) -> None:
-    """A value that fills all four corners is not anatomy, whatever it is. That covers blank slices too."""
-    corners = ([0, 0, -1, -1], [0, -1, 0, -1])
-    value = plane[0, 0]
-    if value != AIR_HU and (plane[corners] == value).all():
-        from scipy import ndimage  # Most scans never get here, and are spared its slow import.
-
-        regions, _ = ndimage.label(plane == value)
-        plane[np.isin(regions, regions[corners], kind="table")] = AIR_HU
+def _typical(tissue: np.ndarray) -> float:
+    return float(np.median(tissue)) if tissue.size else np.nan
 
 
-def _check_for_body(hu: np.ndarray) -> None:
-    typical = _typical_tissue(hu, _FAINTEST_BODY_HU)
-    if np.isnan(typical):
-        raise CBCTError(f"The image is empty: it holds nothing denser than {_FAINTEST_BODY_HU} HU.")
-    if typical > 850:
-        raise CBCTError(f"The image's values are not Hounsfield units: its tissue would be at {typical:.0f} HU.")
-    sample = hu[:, ::4, ::4]
-    scanned = sample[sample > AIR_HU]
-    # Shading can darken HU + 1000 enough to pass for bone. In HU, the skin and the fat are negative.
-    if scanned.min() >= 0 and (scanned > _FAINTEST_BODY_HU - AIR_HU).mean() > 0.2:
-        raise CBCTError("The image's values are not Hounsfield units: they look like HU + 1000 with negative padding.")
+def _share_near(tissue: np.ndarray, typical: float) -> float:
+    """The share within a quarter of the typical value. It is over 0.8 in a CT, and over 0.6 in most CBCTs."""
+    return np.count_nonzero(np.abs(tissue - typical) < typical / 4) / max(tissue.size, 1)
 
 
-def _typical_tissue(values: np.ndarray, faintest: float) -> float:
-    sample = values[:, ::4, ::4]
-    body = sample[sample > faintest]
-    return float(np.median(body)) if body.size else np.nan
+def _offset(sample: np.ndarray) -> int:
+    """Of an image with no negative values: 1024 if its air peaks near 24, else 1000, or 0 if water is not near that."""
+    if not _typical(sample[sample > FAINTEST_BODY_HU + 1000]) > _BONE_HU:
+        return 0
+    air = sample[(sample > 0) & (sample < 100)]  # Zero is padding, or air that was clipped.
+    below, near, above = np.histogram(air, (0, 12.5, 36.5, 60.5))[0]
+    peaks = near > max(2 * below, above) and near > 0.1 * np.count_nonzero(sample < 100)
+    return 1024 if peaks else 1000
+
+
+def _is_crop(sample: np.ndarray) -> bool:
+    """Whether an image with no air can be soft tissue in HU. MR, PET, dose and attenuation have a background at 0."""
+    low, high = np.nanpercentile(sample, (5, 99))
+    return bool((low < -1 or low > high / 20) and np.mean(sample > _BONE_HU) < 0.1)
+
+
+def _problem_with_offset(sample: np.ndarray) -> str:
+    """In a CT most tissue is close to water, and the fat under the skin is darker than muscle. In MR it is brighter."""
+    density = sample - AIR_HU
+    body = sample > FAINTEST_BODY_HU
+    tissue = density[body]
+    typical = _typical(tissue)
+    if typical > 1850 or _share_near(tissue, typical) < 0.4:
+        return "its tissue does not lie close to water, so it may be MR, PET or dose"
+    rows = np.flatnonzero(body.any(1))
+    under_skin = density[rows, np.minimum(body[rows].argmax(1) + 1, body.shape[1] - 1)]
+    if _typical(under_skin) > 1.35 * typical and np.mean(tissue > 1.4 * typical) > 0.15:
+        return "the fat under its skin is bright, as in MR"
+    return ""
+
+
+def _problem_without_offset(sample: np.ndarray) -> str:
+    """Negative padding can make HU + 1000 pass for HU. Dry bone is as bright, but varies more and has no air at 0."""
+    tissue, scanned = sample[sample > FAINTEST_BODY_HU], sample[sample > AIR_HU]
+    dense = tissue[tissue > FAINTEST_BODY_HU + 1000]
+    if dense.size <= 0.2 * tissue.size or _typical(dense) < _BONE_HU:
+        return ""
+    if _typical(tissue) > 2000:
+        return f"its tissue would be at {_typical(tissue):.0f} HU"
+    like_water_and_air = _share_near(dense, _typical(dense)) > 0.6 or np.mean(np.abs(tissue) < 100) > 0.1
+    if like_water_and_air and (scanned.min() >= 0 or _typical(tissue) > 850):
+        return "they look like HU + 1000 with negative padding"
+    return ""
+
+
+def _not_hounsfield(stored: np.ndarray, reason: str) -> CBCTError:
+    lowest, highest = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
+    return CBCTError(f"The image's values ({lowest:g} to {highest:g}) are not Hounsfield units: {reason}.")

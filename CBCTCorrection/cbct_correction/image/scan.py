@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import SimpleITK as sitk
 
-from cbct_correction.image.checks import check_image
+from cbct_correction.image.checks import check_body_size, check_image
 from cbct_correction.image.field_of_view.fitting import FieldOfView, find_field
 from cbct_correction.image.grid import Box, VoxelGrid, resample
-from cbct_correction.image.hounsfield import as_hounsfield, as_measured
+from cbct_correction.image.hounsfield import as_hounsfield
 from cbct_correction.image.orientation import axial
 
 
@@ -20,27 +20,31 @@ class Scan:
 
     hu: np.ndarray
     grid: VoxelGrid
-    shifted: bool = False
-    """Whether it was stored as HU + 1000."""
+    offset_hu: int = 0
+    """1000 or 1024 if it was stored as HU plus that."""
 
     @classmethod
     def of(cls, image: sitk.Image) -> Self:
+        """For measuring. Padding is air. Raises `CBCTError` unless the values and the body's size are a CT's."""
         check_image(image)
-        image = axial(image)
-        hu, shifted = as_measured(sitk.GetArrayViewFromImage(image))
-        return cls(hu, VoxelGrid.of(image), shifted)
+        return cls._converted(image, np.float32, clipped=False)
 
     @classmethod
     def cleaned(cls, image: sitk.Image, compact: bool = False) -> Self:
-        """As the networks see it: every kind of padding is air, and values that are not HU are refused.
+        """The same as the networks see it, with nothing darker than air.
 
         With `compact`, an image of whole numbers stays int16, which halves its memory.
         """
         check_image(image)
+        whole = compact and sitk.GetArrayViewFromImage(image).dtype.kind != "f"
+        return cls._converted(image, np.int16 if whole else np.float32, clipped=True)
+
+    @classmethod
+    def _converted(cls, image: sitk.Image, dtype: type, clipped: bool) -> Self:
         image = axial(image)
-        stored = sitk.GetArrayViewFromImage(image)
-        hu, shifted = as_hounsfield(stored, np.int16 if compact and stored.dtype.kind != "f" else np.float32)
-        return cls(hu, VoxelGrid.of(image), shifted)
+        hu, offset_hu = as_hounsfield(sitk.GetArrayViewFromImage(image), dtype, clipped)
+        check_body_size(hu, image.GetSpacing()[::-1])
+        return cls(hu, VoxelGrid.of(image), offset_hu)
 
     @cached_property
     def field_of_view(self) -> FieldOfView:

@@ -10,6 +10,7 @@ import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.image.grid import VoxelGrid
+from cbct_correction.image.hounsfield import as_release_0_2_read
 from cbct_correction.image.orientation import axial, oriented_like
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.structure import Structure
@@ -62,7 +63,7 @@ def check_pairing(image: sitk.Image, source: Volume, patient_only: bool) -> None
     if patient_only:
         return
     scan = axial(source.image)
-    if checksum(Scan.cleaned(scan).hu) != record.scan_checksum:
+    if not _is_scan_of(record, scan):
         raise CBCTError(
             "The volume was not corrected from this DICOM series. Choose the scan's own series; "
             "if it has none, take only the patient and study (--patient-only)."
@@ -137,6 +138,12 @@ def write_dicom(
             write_structures([region], BORROWED_ROI, grid, header, images, equipment, draft / "RTSTRUCT.borrowed.dcm")
             written["RTSTRUCT"] += 1
     return DicomExport(", ".join(f"{count} {kind}" for kind, count in written.items()), tuple(notes))
+
+
+def _is_scan_of(record: Record, scan: sitk.Image) -> bool:
+    if checksum(Scan.cleaned(scan).hu) == record.scan_checksum:
+        return True
+    return checksum(as_release_0_2_read(sitk.GetArrayViewFromImage(scan))) == record.scan_checksum
 
 
 def _record_of(image: sitk.Image) -> Record:
