@@ -1,26 +1,21 @@
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
-from benchmarks.results import findings
 from benchmarks.results.methods import model_method
 from benchmarks.results.scoring import Method, result_of
+from benchmarks.results.tables import simulated_table, with_table
 from cbct_correction import load_model
 from support.scans import small_pair
 
 
-def transfer(**maes):
-    return findings.transfer_findings({name: [{"mae": mae} for mae in scans] for name, scans in maes.items()})
-
-
-def test_the_sentences_follow_the_figures():
-    as_published = transfer(noFT=[60, 64], Synth=[120, 130], FT1=[80, 84], FT2=[50, 66], FT3=[70, 74])
-    assert "disagrees" not in as_published
-    assert "FT2 leads noFT by 4.0 HU on average, and on 1 of 2 scans" in as_published
-    otherwise = transfer(noFT=[40, 40], Synth=[60, 60], FT1=[80, 84], FT2=[50, 66], FT3=[45, 45])
-    assert otherwise.count("**disagrees**") == 3
-    assert "Synth leads FT1 by 22.0 HU" in otherwise
-    assert "FT3 has the lowest MAE" in otherwise
+def test_a_table_replaces_only_its_own_forerunner_on_the_page():
+    page = (Path(__file__).parents[1] / "docs" / "results.md").read_text("utf-8")
+    scans = [{"mae": mae, "me": 0, "psnr": 30, "ssim": 0.9} for mae in (10, 20)]
+    new = with_table(page, simulated_table("Simulated", {"Mine": scans}, ["a", "b"]))
+    assert "\n| Mine | 15 | 0 | 30.0 | 0.900 | 10 | 20 |\n\n" in new
+    assert new.partition("## The real")[2] == page.partition("## The real")[2] != ""
 
 
 def test_a_models_key_changes_with_its_weights_and_not_with_its_recorded_results():

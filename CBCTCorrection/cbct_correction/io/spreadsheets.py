@@ -17,7 +17,7 @@ class Spreadsheet:
     header: list[str]
     separator: str
     rows: dict[int, list[str]]
-    """By line number, without blank lines and comments. Each has at least as many cells as the header."""
+    """By line number, without blank lines, comments and a total. Each has at least as many cells as the header."""
 
     @contextmanager
     def row(self, line: int) -> Iterator[list[str]]:
@@ -42,15 +42,16 @@ def read_table(text: str, is_header: Callable[[list[str]], bool], separators: st
             if is_header(header := next(cleaned)):
                 sheet = Spreadsheet(header, separator, {})
                 for cells in cleaned:
-                    if any(cells) and not (cells[0].startswith("#") and len(cells) < len(header)):
+                    is_comment = cells and cells[0].startswith("#") and len(cells) < len(header)
+                    if any(cells) and not is_comment and cells[0].lower() != "total":
                         sheet.rows[start + reader.line_num] = cells + [""] * (len(header) - len(cells))
                 return sheet
     return None
 
 
 def parse_number(text: str, key: str, separator: str = ",") -> float:
-    """With a decimal point or comma. `key` names it in the error, which is a clause."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    """With a decimal point or comma, and perhaps its unit. `key` names it in the error, which is a clause."""
+    text = re.sub(r"(?i)(?<=\d) *(mm|hu)$|(?<=\d) (?=\d{3}\b)", "", text.strip().replace("\N{MINUS SIGN}", "-"))
     # Where commas are decimal, points group thousands. Only HU are likely to be that large.
     grouping = "." * key.endswith("_hu") if separator == ";" else ","
     if (found := re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,])\d{3}", text)) and found[1] == grouping:

@@ -16,7 +16,7 @@ from cbct_correction.options import NETWORKS
 
 MODELS = [name for name in NETWORKS if name in bundled_models()]
 UNCORRECTED = Method("Uncorrected", "uncorrected", lambda: lambda cbct: cbct)
-TISSUE, RANDOM_FOREST = "Tissue shading", "Random forest"
+WATER = Method("Water", "water", lambda: lambda cbct: cbct * 0)
 
 
 def all_methods(work):
@@ -27,9 +27,10 @@ def all_methods(work):
 
     return [
         UNCORRECTED,
+        WATER,
         Method("N4", "n4", lambda: n4),
-        Method(TISSUE, "tissue-shading", lambda: correct_shading),
-        Method(RANDOM_FOREST, key_of("forest", [scan.digest() for scan in scans]), forest),
+        Method("Tissue shading", "tissue-shading", lambda: correct_shading),
+        Method("Random forest", key_of("forest", [scan.digest() for scan in scans]), forest),
         *(model_method(f"`{name}`", load_model(name)) for name in MODELS),
     ]
 

@@ -67,10 +67,6 @@ class ScanSet:
             cases += [Simulated(folder, scanner, ct.stem) for folder, ct in done.cts.items()]
         return cases
 
-    def __str__(self):
-        names = [name for names in self.cts.values() for name in names]
-        return f"{len(names) * self.scans} scans of {len(set(names))} `{self.split}` subjects"
-
 
 TEST = ScanSet(
     "rtk-test",

@@ -47,6 +47,7 @@ def test_a_cube_with_voxel_centres_on_its_faces_has_its_own_volume():
     [
         "label,l,p,s\nFat é,1.5,-2,3\n",
         "\ufeffMy points\r\n\r\nName; R (mm); A (mm); S (mm)\r\nFat é;-1,5;2;3\r\n;;;\r\n",
+        "name,x,y,z\nFat é,1.5 mm,-2mm,3\nTotal,1.5,-2,3",
         "Z\tY\tX\tName\n3\t\N{MINUS SIGN}2\t1.5\tFat é",
         "# CoordinateSystem = 0\n# columns = id,x,y,z,label,desc,associatedNodeID\n1,-1.5,2,3,Fat é,,,2,0\n",
         "# CoordinateSystem = LPS\n# columns = id,x,y,z,label,desc,associatedNodeID\n1,1.5,-2,3,Fat é,,\r,2,0\n",

@@ -88,7 +88,7 @@ def _points(text: str) -> Iterator[tuple[float, float]]:
         is_units = line == min(sheet.rows) and not _is_number(density)
         if not sheet.rows[line][0].startswith("#") and (_is_number(hu) or (density and not is_units)):  # or a footnote
             with sheet.row(line):
-                hu = re.sub(rf"(?i)\s|hu$|[{grouping}'](?=\d{{3}}\b)", "", hu)
+                hu = re.sub(rf"[{grouping}'](?=\d{{3}}\b)", "", hu)
                 yield (
                     parse_number(hu.replace(",", "."), "the HU"),
                     parse_number(density.replace(",", "."), "the density"),

@@ -15,7 +15,6 @@ from cbct_correction.io.spreadsheets import parse_number, read_table
 _COLUMNS = {"label": "name", "size": "size_mm", "expected": "expected_hu", "tolerance": "tolerance_hu"}
 _OPTIONAL = ("name", "tissue", "size_mm", "expected_hu", "tolerance_hu")
 _SLICERS_OWN = ("defined", "selected", "visible", "locked", "description")
-_FCSV_COLUMNS = re.compile(r"(?m)^# *columns *=([^\r\n]*)")
 _SYSTEMS = {"lps": np.eye(4), "ras": RAS_TO_LPS, "xyz": np.eye(4)}
 
 
@@ -57,9 +56,9 @@ def parse_markups(markups: Any, name: str, size_mm: float) -> Markups:
 
 def parse_points(text: str, size_mm: float, is_fcsv: bool) -> Markups:
     """From a .fcsv, or from a table whose header names the columns l, p, s or r, a, s or x, y, z."""
-    if is_fcsv := is_fcsv or bool(_FCSV_COLUMNS.search(text)):
+    if is_fcsv := is_fcsv or "# columns =" in text:
         # Slicer writes two more cells than the header names, and can put a carriage return before them.
-        text = _FCSV_COLUMNS.sub(r"\1,,", text.replace("\r,", ","))
+        text = re.sub(r"(?m)^# *columns *=(.*)", r"\1,,", "\n".join(text.replace("\r,", ",").splitlines()))
     sheet = read_table(text, lambda cells: bool(_system(cells)))
     if sheet is None:
         raise CBCTError("No line names the columns. A point list needs l, p, s or r, a, s or x, y, z, in mm.")
