@@ -1,5 +1,6 @@
 """The correction pipeline: a list of stages over one scan in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -65,11 +66,7 @@ def run_correction(
     """Runs the stages that the arguments ask for. A caller may have made the state while torch loaded."""
     progress(0, "Preparing the scan")
     state = scan if isinstance(scan, CorrectionState) else CorrectionState(scan)
-    stages = stages_for(model, options, guide, uncertainty)
-    ends = np.cumsum([0, *(stage.cost for stage in stages)]) / sum(stage.cost for stage in stages)
-    for stage, start, end in zip(stages, ends.tolist(), ends[1:].tolist(), strict=False):
-        stage.run(state, part_of(progress, start, end))
-    return _finished(state)
+    return run_stages(state, stages_for(model, options, guide, uncertainty), progress)
 
 
 def stages_for(model: Model, options: CorrectionOptions, guide: Guide | None, uncertainty: bool) -> list[Stage]:
@@ -87,8 +84,11 @@ def stages_for(model: Model, options: CorrectionOptions, guide: Guide | None, un
     return stages
 
 
-def _finished(state: CorrectionState) -> Correction:
-    """Rounds the scan to int16, stores it as the original was, and writes the record on it."""
+def run_stages(state: CorrectionState, stages: Sequence[Stage], progress: Progress = silent) -> Correction:
+    """Runs `stages` in order, then stores the scan as int16 like the original, and writes the record on it."""
+    ends = np.cumsum([0, *(stage.cost for stage in stages)]) / sum(stage.cost for stage in stages)
+    for stage, start, end in zip(stages, ends.tolist(), ends[1:].tolist(), strict=False):
+        stage.run(state, part_of(progress, start, end))
 
     def stored(values: np.ndarray) -> sitk.Image:
         return (stored_like if state.borrowed is None else oriented_like)(state.scan.grid.image(values), state.original)

@@ -1,13 +1,10 @@
 """One scan from disk to disk: the work that `correct` and `batch` share."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import SimpleITK as sitk
 
 from cbct_correction.correction.state import CorrectionState
 from cbct_correction.correction.uncertainty_file import check_uncertainty_file, writing_uncertainty
@@ -15,7 +12,7 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import check_new_folder
 from cbct_correction.io.formats import image_extension, mask_beside
 from cbct_correction.io.outputs import check_output
-from cbct_correction.io.reading import read_volume
+from cbct_correction.io.reading import Volume, read_volume
 from cbct_correction.io.record import Record
 from cbct_correction.io.writing import write_volume
 from cbct_correction.options.correction import CorrectionOptions, EquipmentOptions
@@ -74,7 +71,8 @@ class ScanFile:
 
 @dataclass(frozen=True)
 class CorrectedScan:
-    scan: sitk.Image
+    scan: Volume
+    """Its source names the patient, even if it was read from an image file."""
     correction: "Correction"
     contents: str
     """What a DICOM output holds."""
@@ -122,18 +120,11 @@ def correct_scan(task: ScanFile, setup: CorrectionSetup, progress: Progress) -> 
     with writing_uncertainty(correction.uncertainty, task.uncertainty):
         if not as_dicom:
             write_volume(image, task.output, borrowed)
-            return CorrectedScan(volume.image, correction, "")
+            return CorrectedScan(replace(source, image=volume.image), correction, "")
         if task.source:
             export.check_pairing(image, source, task.patient_only)
         written = export.write_dicom(
             image, source, task.output, setup.equipment, setup.allow_truncated, borrowed, task.patient_only
         )
     record = replace(correction.record, notes=correction.record.notes + written.notes)
-    return CorrectedScan(volume.image, replace(correction, record=record), written.contents)
-
-
-def report_change(scan: sitk.Image, corrected: sitk.Image, notes: Sequence[str], path: Path) -> None:
-    from cbct_correction.evaluation.report.layout import ReportHeader
-    from cbct_correction.evaluation.report.page import report_correction
-
-    report_correction(scan, corrected, path, ReportHeader())
+    return CorrectedScan(replace(source, image=volume.image), replace(correction, record=record), written.contents)

@@ -5,7 +5,6 @@ from collections import Counter
 
 from cbct_correction.cli.arguments import add_options, add_overwrite, path
 from cbct_correction.cli.commands.correct import add_correcting, add_guiding, add_writing
-from cbct_correction.cli.memory import keep_freed_memory
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.errors import CBCTError
 from cbct_correction.models.catalog import find_model
@@ -61,8 +60,6 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     page = path(arguments.report) if arguments.report else None
     if page:
         check_document(page, ".html", [setup.model_file], arguments.overwrite)
-    if not planning:
-        keep_freed_memory()
     rows = run_batch(
         arguments.inputs,
         arguments.outdir,

@@ -5,12 +5,12 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, replace
 
 from cbct_correction.cli.arguments import add_options, add_overwrite, path
-from cbct_correction.cli.memory import keep_freed_memory
 from cbct_correction.cli.reporting import Reporter
 from cbct_correction.errors import CBCTError
 from cbct_correction.models.catalog import find_model
 from cbct_correction.options import DEFAULT_MODEL, flag
 from cbct_correction.options.correction import CorrectionOptions, EquipmentOptions
+from cbct_correction.options.measuring import ANONYMOUS_HELP
 
 SUMMARY = "Correct one scan."
 
@@ -21,6 +21,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("input", metavar="INPUT", type=path, help="NRRD, NIfTI or MHA file, or DICOM folder or zip")
     parser.add_argument("output", metavar="OUTPUT", type=path, help="NRRD, NIfTI or MHA file, or new DICOM folder")
     parser.add_argument("--report", metavar="FILE.html", type=path, help="Also write a report of what changed.")
+    parser.add_argument("--anonymous", action="store_true", help=ANONYMOUS_HELP)
     parser.add_argument(
         "--uncertainty", metavar="FILE", type=path, help="Also write the error expected of each voxel, in HU."
     )
@@ -65,7 +66,7 @@ def add_writing(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, reporter: Reporter) -> None:
-    from cbct_correction.correction.scan_file import CorrectionSetup, ScanFile, correct_scan, report_change
+    from cbct_correction.correction.scan_file import CorrectionSetup, ScanFile, correct_scan
     from cbct_correction.io.outputs import check_document
 
     started = time.perf_counter()
@@ -84,13 +85,16 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
         raise CBCTError(f"{given[0]} needs --planning-ct.")
     if arguments.report:
         check_document(arguments.report, ".html", [*task.inputs, setup.model_file], arguments.overwrite)
-    if not task.planning:
-        keep_freed_memory()
     done = correct_scan(task, setup, reporter.progress)
     model, result = setup.model, done.correction
     if arguments.report:
+        from cbct_correction.evaluation.report.layout import ReportHeader
+        from cbct_correction.evaluation.report.page import report_correction
+
         reporter.progress(0.92, "Drawing the report")
-        report_change(done.scan, result.image, result.record.notes, arguments.report)
+        header = ReportHeader.of(done.scan.tag, task.planning.path.name if task.planning else "", arguments.anonymous)
+        ct = result.registered.ct if result.registered else None
+        report_correction(done.scan.image, result.image, arguments.report, header, result.uncertainty, ct)
     seconds = time.perf_counter() - started
     facts = (
         done.contents,
