@@ -59,6 +59,14 @@ def test_an_earlier_result_is_replaced_with_its_permissions_and_without_its_mask
     assert set(contents()) == plain
 
 
+def test_voxels_that_another_header_has_taken_over_are_kept():
+    assert main(["correct", "day1.nrrd", "x.nhdr"]) == 0
+    write_scan("x.mhd", seed=2)
+    before = contents()
+    assert main(["correct", "day1.nrrd", "x.nhdr"]) == 1
+    assert contents() == before
+
+
 def test_a_file_that_is_only_named_like_a_mask_stays():
     write_scan("out-borrowed.nrrd")
     for _ in range(2):

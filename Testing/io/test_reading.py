@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import struct
 import subprocess
@@ -62,6 +63,63 @@ def test_scaled_nifti_integers_are_rescaled(image, tmp_path):
     struct.pack_into("<ff", content, 112, 0.5, -1000)
     path.write_bytes(content)
     assert read_volume(path).image[1, 2, 3] == image[1, 2, 3] * 0.5 - 1000
+
+
+@pytest.mark.parametrize("extension", [".nii", ".nii.gz"])
+def test_nan_in_nifti_does_not_become_water(image, extension, tmp_path):
+    image = sitk.Cast(image, sitk.sitkFloat32)
+    image[1, 2, 3] = np.nan
+    read = read_volume(written(image, tmp_path / f"scan{extension}")).image
+    assert np.array_equal(sitk.GetArrayViewFromImage(read), sitk.GetArrayViewFromImage(image), equal_nan=True)
+
+
+def test_gzip_in_several_streams_is_read(image, tmp_path):
+    content = written(image, tmp_path / "scan.nii").read_bytes()
+    (tmp_path / "parts.nii.gz").write_bytes(gzip.compress(content[:1000]) + gzip.compress(content[1000:]))
+    assert sitk.Hash(read_volume(tmp_path / "parts.nii.gz").image) == sitk.Hash(image)
+
+
+def test_compressed_big_endian_voxels_are_read(tmp_path):
+    header = b"NRRD0004\ntype: short\ndimension: 3\nsizes: 2 2 2\nspacings: 1 1 1\nendian: big\nencoding: gz\n\n"
+    (tmp_path / "scan.nrrd").write_bytes(header + gzip.compress(np.arange(-4, 4).astype(">i2").tobytes()))
+    assert list(read_volume(tmp_path / "scan.nrrd").image) == list(range(-4, 4))
+
+
+def sheared(image, path, degrees):
+    axes = np.reshape(image.GetDirection(), (3, 3))
+    axes[0, 2] = np.tan(np.radians(degrees))
+    if path.suffix != ".nii":
+        image.SetDirection((axes / np.linalg.norm(axes, axis=0)).ravel())
+        return written(image, path)
+    content = bytearray(written(image, path).read_bytes())
+    struct.pack_into("<h", content, 252, 0)  # no qform
+    struct.pack_into("<f", content, 288, -axes[0, 2] * image.GetSpacing()[2])
+    path.write_bytes(content)
+    return path
+
+
+@pytest.mark.parametrize("extension", [".nii", ".nrrd", ".mha"])
+def test_a_slight_skew_is_read_and_a_shear_is_named(image, extension, tmp_path, refusal):
+    read = read_volume(sheared(sitk.Image(image), tmp_path / f"slight{extension}", 0.2)).image
+    assert grid(read) == pytest.approx(grid(image), abs=0.004)
+    assert "sheared by 12.0 degrees" in refusal(sheared(image, tmp_path / f"tilted{extension}", 12))
+
+
+def test_an_encoding_that_cannot_be_read_is_named(tmp_path, refusal):
+    header = b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nspacings: 1 1 1\nencoding: bzip2\n\n"
+    (tmp_path / "scan.nrrd").write_bytes(header + bz2.compress(bytes(range(8))))
+    assert "bzip2 compression" in refusal(tmp_path / "scan.nrrd")
+    (tmp_path / "scan.nii.gz").write_bytes(gzip.compress(struct.pack("<i8s", 540, b"n+2\0\r\n\x1a\n") + bytes(600)))
+    assert "NIfTI-2" in refusal(tmp_path / "scan.nii.gz")
+
+
+def test_the_command_line_hides_what_itk_prints_about_a_damaged_file(tmp_path):
+    (tmp_path / "scan.mha").write_text("Obj")
+    command = [sys.executable, "-m", "cbct_correction", "correct", tmp_path / "scan.mha", tmp_path / "out.nrrd"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(cbct_correction.__file__).parents[1])
+    (line,) = done.stderr.splitlines()
+    assert "header is cut short" in line
+    assert (done.returncode, done.stdout) == (1, "")
 
 
 def test_a_single_time_point_is_a_volume(image, extension, tmp_path):

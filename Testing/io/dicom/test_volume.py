@@ -1,3 +1,4 @@
+import os
 import shutil
 import tempfile
 import zipfile
@@ -14,8 +15,11 @@ from pydicom.data import get_testdata_file
 from pydicom.encaps import encapsulate
 from scipy.spatial.transform import Rotation
 
+from cbct_correction.errors import CBCTError
+from cbct_correction.io.dicom import volume as assembling
 from cbct_correction.io.dicom.files import DicomFile, DicomStore
 from cbct_correction.io.dicom.pixels import stored_frames
+from cbct_correction.io.dicom.slices import UnevenSlices
 from cbct_correction.io.reading import read_volume
 from support.dicom import PATIENT, ct_slices, dataset, enhanced_ct, grid, random_hu, save
 from support.shared_data import shared_data
@@ -154,6 +158,71 @@ def test_several_series_are_listed_and_one_can_be_chosen(tmp_path, refusal):
 def test_one_missing_slice_is_refused(count, missing, tmp_path, refusal):
     save(ct_slices(random_hu((count, 4, 4))), tmp_path)[missing].unlink()
     assert "missing" in refusal(tmp_path)
+
+
+def at_heights(heights, folder, **attributes):
+    """A series whose HU are ten times its height."""
+    slices = ct_slices(np.multiply.outer(heights, np.full((4, 4), 10)), **attributes)
+    for piece, height in zip(slices, heights, strict=True):
+        piece.ImagePositionPatient = [0, 0, height]
+    return save(slices, folder)
+
+
+MIXED = [-24, -18, -12, -6, 0, 3, 6, 9, 12, 18, 24, 30]
+
+
+@pytest.mark.parametrize(
+    ("heights", "step"), [(MIXED, 3), ([0, 2, 4, 6, 11, 16, 21, 26], 2), ([-1.5, 3.5, 8.5, 13.5, 16, 18.5, 21], 2.5)]
+)
+def test_a_planning_ct_of_mixed_spacing_is_resampled_in_place(heights, step, tmp_path):
+    paths = at_heights(heights, tmp_path)
+    volume = read_volume(tmp_path)
+    planes = np.arange(heights[0], heights[-1] + 1, step)
+    assert (volume.image.GetOrigin()[2], volume.image.GetSpacing()[2]) == (heights[0], step)
+    assert np.array_equal(sitk.GetArrayViewFromImage(volume.image)[:, 0, 0], 10 * planes)
+    assert len(volume.source) == len(planes)
+    with pytest.raises(CBCTError, match="no whole CBCT"):
+        volume.check_even_slices()
+    with pytest.raises(UnevenSlices):
+        assembling.check_series(paths)
+
+
+@pytest.mark.parametrize(
+    ("lost", "scanner"), [((), "OBI Cone-beam CT"), ((-18,), "Big Bore"), ((18,), "Big Bore"), ((3, 6, 9), "Big Bore")]
+)
+def test_a_cbct_of_mixed_spacing_and_a_ct_with_a_gap_are_refused(lost, scanner, tmp_path, refusal):
+    at_heights([height for height in MIXED if height not in lost], tmp_path, ManufacturerModelName=scanner)
+    assert "missing" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+@pytest.mark.parametrize(("name", "content"), [("IM{:04}", b""), ("CT.1.2.{}", bytes(900)), ("{:X}.ima", b"")])
+def test_a_blank_file_where_an_end_slice_was_is_refused(name, content, zipped, tmp_path, refusal):
+    folder = tmp_path / "series"
+    paths = [path.rename(folder / name.format(n)) for n, path in enumerate(save(ct_slices(HU), folder), 8)]
+    paths[-1].write_bytes(content)
+    assert "is empty" in refusal(Path(shutil.make_archive(folder, "zip", folder)) if zipped else folder)
+
+
+def test_a_dicomdir_stands_for_its_folder(tmp_path):
+    save(ct_slices(HU), tmp_path / "IMAGES")
+    index = save([dataset(SOPClassUID=uid.MediaStorageDirectoryStorage)], tmp_path)[0].rename(tmp_path / "DICOMDIR")
+    assert np.array_equal(voxels(index), HU)
+    assert read_volume(index).path == tmp_path
+
+
+def test_reading_hides_what_pydicom_quotes_and_nothing_else(tmp_path, monkeypatch, capfd, caplog, recwarn):
+    for path in save(ct_slices(HU, SeriesInstanceUID="1.2.3.45"), tmp_path):
+        path.write_bytes(path.read_bytes().replace(b"1.2.3.45", b"Jane Doe"))
+
+    def choose_aloud(*arguments, choose=assembling.choose_series):
+        os.write(1, b"another thread")
+        return choose(*arguments)
+
+    monkeypatch.setattr(assembling, "choose_series", choose_aloud)
+    assert np.array_equal(voxels(tmp_path), HU)
+    assert capfd.readouterr().out == "another thread"
+    assert "Jane" not in caplog.text + str([warning.message for warning in recwarn])
 
 
 def test_positions_rounded_to_a_tenth_of_a_millimetre_are_accepted(tmp_path):

@@ -33,7 +33,7 @@ def choose_series(store: DicomStore, choice: str | int | None) -> Series:
     if not chosen:
         raise _no_ct_error([header for _, header in headers])
     # A copy that failed leaves such files. If they held the first or last slices, no gap shows it.
-    if next(store.blank_files([file for file, _ in chosen]), None):
+    if len(chosen) > 1 and next(store.blank_files([file for file, _ in chosen]), None):
         raise CBCTError("A file among the slices is empty, so the series is cut short; export or copy it again.")
     return chosen
 
