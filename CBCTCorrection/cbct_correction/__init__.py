@@ -7,6 +7,7 @@ from cbct_correction.errors import CBCTError, CBCTWarning
 from cbct_correction.io.record import Record
 from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.options.crossval import CrossvalOptions
+from cbct_correction.options.dose import ActionLevels, DoseOptions
 from cbct_correction.options.measuring import MeasureOptions, Tolerances
 from cbct_correction.options.simulation import SimulateOptions
 from cbct_correction.options.training import TrainOptions
@@ -14,6 +15,7 @@ from cbct_correction.options.training import TrainOptions
 if TYPE_CHECKING:
     from cbct_correction.correction.correcting import correct, correct_with_uncertainty, extend
     from cbct_correction.datasets.prepare.preparing import prepare
+    from cbct_correction.dose.course import recalculate_dose
     from cbct_correction.evaluation.depth.density_table import DensityTable
     from cbct_correction.evaluation.depth.rays import water_equivalent_depths
     from cbct_correction.evaluation.measuring import measure
@@ -27,11 +29,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.3.0"
 __all__ = [
+    "ActionLevels",
     "CBCTError",
     "CBCTWarning",
     "CorrectionOptions",
     "CrossvalOptions",
     "DensityTable",
+    "DoseOptions",
     "MeasureOptions",
     "NotMeasurable",
     "Record",
@@ -47,6 +51,7 @@ __all__ = [
     "measure",
     "prepare",
     "read_volume",
+    "recalculate_dose",
     "simulate",
     "train",
     "water_equivalent_depths",
@@ -54,6 +59,7 @@ __all__ = [
 
 # Imported on first use, so that the Slicer module and --help open without loading torch.
 _HOMES = {
+    "recalculate_dose": "dose.course",
     "DensityTable": "evaluation.depth.density_table",
     "water_equivalent_depths": "evaluation.depth.rays",
     "extend": "correction.correcting",

@@ -1,6 +1,5 @@
-"""A patient as the beams meet them: density on the calculation's grid, and the depth of the isocentre."""
+"""A patient as the beams meet them: density on the calculation's grid."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -11,7 +10,7 @@ from scipy import ndimage
 from cbct_correction.dose.grids import averaged, values_at
 from cbct_correction.evaluation.depth.density_table import DensityTable
 from cbct_correction.image.filters import dilated
-from cbct_correction.image.grid import VoxelGrid, bounding_box
+from cbct_correction.image.grid import VoxelGrid, bounding_box, resample
 from cbct_correction.image.scan import Scan
 
 SKIN_MM = 10.0
@@ -48,6 +47,6 @@ class Anatomy:
     def holds(self, points_mm: np.ndarray) -> np.ndarray:
         return values_at(self.body.view(np.uint8), self.scan.grid, points_mm, order=0) > 0
 
-    def with_accessories(self, accessories: Sequence[np.ndarray]) -> np.ndarray:
-        """The density with that of a couch or bolus, wherever the body leaves room for them."""
-        return self.density + sum(accessories) * (1 - self.filled).clip(min=0)
+    def inside(self, grid: VoxelGrid) -> np.ndarray:
+        """The body on another grid."""
+        return resample(self.body, self.scan.grid, grid)

@@ -36,9 +36,11 @@ class Cautions:
             "in or beside a cavity": dilated((labels > 0) & ~lung[labels], near),
         }
 
-    def of(self, points_mm: np.ndarray, is_target: bool) -> list[str]:
+    def of(self, points_mm: np.ndarray, kind: str) -> list[str]:
         """For the structure that these points fill, such as "12% in the outer 10 mm"."""
-        regions = self._everywhere | (self._for_targets if is_target else {})
+        if kind == "body" or not len(points_mm):
+            return []
+        regions = self._everywhere | (self._for_targets if kind == "target" else {})
         shares = {
             words: values_at(region.astype(np.float32), self._grid, points_mm[::7]).mean()
             for words, region in regions.items()

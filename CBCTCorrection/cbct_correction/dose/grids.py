@@ -32,3 +32,9 @@ def values_at(values: np.ndarray, grid: VoxelGrid, points_mm: np.ndarray, order:
     indices = grid.indices(points_mm)
     inside = ((indices >= -0.5) & (indices <= np.array(grid.shape) - 0.5)).all(-1)
     return ndimage.map_coordinates(values, np.moveaxis(indices, -1, 0), np.float32, order, mode="nearest") * inside
+
+
+def grown(grid: VoxelGrid, margin_mm: float) -> VoxelGrid:
+    """With a margin around each slice."""
+    margins = np.ceil(margin_mm / grid.spacing_mm).astype(int) * (0, 1, 1)
+    return VoxelGrid(tuple((grid.shape + 2 * margins).tolist()), grid.to_world @ affine(np.eye(3), -margins[::-1]))

@@ -58,6 +58,11 @@ class PlannedDose:
         note = f"The export has no dose for this plan, so the planned dose is a generic pencil beam's too, {basis}."
         return cls(scale * engine, grid, np.zeros(engine.shape, bool), engine, grid, scale, note)
 
+    def target_gy(self, targets_mm: Sequence[np.ndarray]) -> float:
+        """The highest mean dose of the targets that these points fill, or else the highest dose."""
+        means = (values_at(self.gy, self.grid, points).mean() for points in targets_mm)
+        return round(float(max(means, default=self.gy.max())), 3)
+
     def today(self, engine: np.ndarray) -> np.ndarray:
         """From the engine's dose on today's anatomy. Tissue outside the planned body gets the engine's dose alone."""
         now, before = (self.scale * _on(self.grid, one, self.engine_grid) for one in (engine, self.engine))

@@ -24,6 +24,13 @@ class StructureResult(TypedDict):
     cautions: list[str]
 
 
+class Histograms(TypedDict):
+    """The dose that at least 100%, 99.5%, ... 0% of a structure gets."""
+
+    planned: list[float] | None
+    today: list[float] | None
+
+
 class BeamDepth(TypedDict):
     """Millimetres of water to the isocentre. Along an arc they are means, weighted by monitor units."""
 
@@ -38,7 +45,7 @@ class FractionResult(TypedDict):
     folder: str
     """Relative to the output folder."""
     placed_by: str
-    """registration, frame of reference or own match."""
+    """In words: by a registration, by a shared frame of reference, or by "own match"."""
     structures: dict[str, StructureResult]
     gamma: float | None
     """The pass rate in percent."""

@@ -39,7 +39,7 @@ def is_cut(instance: Dataset) -> bool:
     """Ask before using it: pydicom reads a cut file without complaint, and forgets an element's length once used."""
     raw = (element for element in instance.values() if isinstance(element, RawDataElement))
     short = any(element.length not in (len(element.value or b""), _UNDEFINED_LENGTH) for element in raw)
-    return short or CONTENT[storage_class(instance)] not in instance
+    return short or (storage_class(instance) in CONTENT and CONTENT[storage_class(instance)] not in instance)
 
 
 def referenced_series(structures: Dataset) -> set[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from pydicom import Dataset
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.dicom.files import damage_as_error
+from cbct_correction.io.dicom.objects import is_cut
 
 _ACCESSORIES = {
     "a wedge": ("NumberOfWedges", "WedgeSequence"),
@@ -73,15 +74,25 @@ class TreatmentPlan:
 def read_plan(header: Dataset, patient_position: str = "") -> TreatmentPlan:
     """The beams that treat. `patient_position` is the planning CT's, which holds where the plan names none."""
     with damage_as_error("plan"):
+        if is_cut(header):
+            raise CBCTError("The DICOM plan is cut short or damaged.")
         groups = header.get("FractionGroupSequence") or []
         uses = defaultdict(list)
         for group in groups:
             for use in group.get("ReferencedBeamSequence") or []:
                 uses[use.ReferencedBeamNumber].append((_fractions_of(group), use))
+        described = header.get("BeamSequence") or header.get("IonBeamSequence") or []
+        if uses.keys() - {item.BeamNumber for item in described}:
+            raise CBCTError("The plan lacks some of the beams that its fractions call for.")
         beams = tuple(
             _beam(item, uses[item.BeamNumber], header, patient_position)
-            for item in header.get("BeamSequence") or header.get("IonBeamSequence") or []
+            for item in described
             if _treats(item, uses[item.BeamNumber], bool(groups))
+        )
+        names = Counter(beam.name for beam in beams)
+        beams = tuple(
+            replace(beam, name=f"{beam.name} ({number})") if names[beam.name] > 1 else beam
+            for number, beam in enumerate(beams, 1)
         )
         if not beams:
             kind = "is for brachytherapy" if "ApplicationSetupSequence" in header else "has no treatment beams"

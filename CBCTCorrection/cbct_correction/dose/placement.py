@@ -1,0 +1,60 @@
+"""Corrects a day's scan, and lays it in the plan's frame as the patient was treated."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import SimpleITK as sitk
+
+from cbct_correction.correction.pipeline import Correction
+from cbct_correction.dose.export import DailyScan, PatientExport
+from cbct_correction.image.grid import VoxelGrid, resample, transformed
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.units import AIR_HU
+from cbct_correction.io.transforms import SeriesUids, list_registrations
+
+OWN_MATCH = "own match"
+_OWN_MATCH_NOTE = (
+    "No registration or shared frame of reference tells how the patient was treated, so the scan was matched to the "
+    "planning CT here. That hides any set-up error, and may lie over 10 mm from a match on soft tissue or markers."
+)
+_NOTABLE_MM = 5.0
+
+
+def treated_position(scan: DailyScan, export: PatientExport) -> tuple[np.ndarray | None, str]:
+    """The matrix that moves the planning CT onto the scan as the treatment machine did, and where it comes from."""
+    uids = [SeriesUids.of_headers([header]) for header in (scan.header, export.ct_header)]
+    if export.registrations and (found := list_registrations([export.folder], *uids, files=export.registrations)):
+        return found[0].matrix, "registration" if len(found) == 1 else f"newest of {len(found)} registrations"
+    if scan.found.frame and scan.found.frame == export.ct.frame:
+        return np.eye(4), "frame of reference"
+    return None, OWN_MATCH
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedScan:
+    scan: Scan
+    measured: np.ndarray
+    """What the scanner itself saw."""
+    borrowed: np.ndarray
+    notes: list[str]
+
+    @classmethod
+    def of(cls, correction: Correction, treated: np.ndarray | None, grid: VoxelGrid, isocentre_mm: np.ndarray) -> Self:
+        """`treated` moves the planning CT onto the scan as the treatment machine did. Without it, our match does."""
+        matched = correction.onto_scan
+        assert matched is not None and correction.borrowed is not None
+        into_plan = np.linalg.inv(matched if treated is None else treated)
+        source = VoxelGrid.of(correction.image).moved(into_plan)
+        hu = resample(sitk.GetArrayViewFromImage(correction.image).astype(np.float32), source, grid)
+        hu = np.rint(np.nan_to_num(hu, copy=False, nan=AIR_HU)).astype(np.int16)
+        measured, borrowed = (
+            resample(sitk.GetArrayViewFromImage(mask) > 0, source, grid)
+            for mask in (correction.measured, correction.borrowed)
+        )
+        apart_mm = np.linalg.norm(transformed(into_plan @ matched, isocentre_mm) - isocentre_mm)
+        notes = [_OWN_MATCH_NOTE] * (treated is None)
+        notes += [f"As treated, the patient lies {apart_mm:.0f} mm from the best match of the whole scan."] * bool(
+            apart_mm > _NOTABLE_MM
+        )
+        return cls(Scan(hu, grid), measured, borrowed, notes)

@@ -1,0 +1,1 @@
+"""A generated patient's export, for the demo and for trying the `dose` command."""
