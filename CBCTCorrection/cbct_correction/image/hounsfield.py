@@ -25,7 +25,7 @@ def as_hounsfield(stored: np.ndarray, dtype: type = np.float32, clipped: bool = 
     offset = _offset(_sample(stored)) if lowest >= 0 else 0
     has_air = lowest <= _BRIGHTEST_AIR_HU or offset > 0
     if not has_air and (clipped or not _is_crop(_sample(stored))):
-        raise _not_hounsfield(stored, "air must be near -1000 and water near 0, or near 0 and 1000 with none negative")
+        raise _not_hounsfield(stored, "air must be near -1000 and water near 0, or both 1000 higher")
     hu = _converted(stored, offset, dtype, clipped, has_air)
     if has_air and not offset:
         clear_zero_border(hu)
@@ -94,17 +94,19 @@ def _is_crop(sample: np.ndarray) -> bool:
 
 
 def _problem_with_offset(sample: np.ndarray) -> str:
-    """In a CT most tissue is close to water, and the fat under the skin is darker than muscle. In MR it is brighter."""
+    """In a CT most tissue is close to water, and fat is darker than muscle. In MR, fat is the brightest tissue."""
     density = sample - AIR_HU
     body = sample > FAINTEST_BODY_HU
     tissue = density[body]
     typical = _typical(tissue)
     if typical > 1850 or _share_near(tissue, typical) < 0.4:
-        return "its tissue does not lie close to water, so it may be MR, PET or dose"
+        return "its tissue is not close to water, as in MR, PET or dose"
     rows = np.flatnonzero(body.any(1))
     under_skin = density[rows, np.minimum(body[rows].argmax(1) + 1, body.shape[1] - 1)]
-    if _typical(under_skin) > 1.35 * typical and np.mean(tissue > 1.4 * typical) > 0.15:
-        return "the fat under its skin is bright, as in MR"
+    bright_rind = np.percentile(under_skin, 75) > 1.35 * typical and np.mean(tissue > 1.4 * typical) > 0.2
+    mostly_fat = np.percentile(tissue, 99.5) < 1.2 * typical and np.mean(tissue < 0.7 * typical) > 0.25
+    if bright_rind or mostly_fat:
+        return "fat is its brightest tissue, as in MR"
     return ""
 
 
