@@ -104,7 +104,9 @@ def _problem_with_offset(sample: np.ndarray) -> str:
     rows = np.flatnonzero(body.any(1))
     under_skin = density[rows, np.minimum(body[rows].argmax(1) + 1, body.shape[1] - 1)]
     bright_rind = np.percentile(under_skin, 75) > 1.35 * typical and np.mean(tissue > 1.4 * typical) > 0.2
-    mostly_fat = np.percentile(tissue, 99.5) < 1.2 * typical and np.mean(tissue < 0.7 * typical) > 0.25
+    inside = np.logical_or.accumulate(body, 1) & np.logical_or.accumulate(body[:, ::-1], 1)[:, ::-1]
+    dark_share = np.mean((density[inside] > 0.15 * typical) & (density[inside] < 0.7 * typical))
+    mostly_fat = np.percentile(tissue, 99.5) < 1.2 * typical and dark_share > 0.25  # and nothing like bone
     if bright_rind or mostly_fat:
         return "fat is its brightest tissue, as in MR"
     return ""

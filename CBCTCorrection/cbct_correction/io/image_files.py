@@ -79,7 +79,7 @@ def _read_nifti(path: Path) -> sitk.Image:
 
 
 def _read_text_format(path: Path, extension: str) -> sitk.Image:
-    """NRRD or MetaImage. ITK checks no compressed stream to its end, so those are unpacked here."""
+    """NRRD or MetaImage."""
     fields, header_bytes = text_header(path)
     if encoding := _OTHER_ENCODINGS.get(fields.get("encoding", "").lower()):
         raise CBCTError(f"Its {encoding} compression cannot be read; save it uncompressed or with gzip.")
@@ -88,21 +88,27 @@ def _read_text_format(path: Path, extension: str) -> sitk.Image:
     with _opened(path, extension) as reader:
         check_header(reader)
         _check_spacing(fields)
-        one_file_per_slice = not data and data_file_field(fields).upper() != "LOCAL"
-        skips = any(fields.get(key, "0") != "0" for key in ("lineskip", "byteskip", "headersize"))
-        data, start = (data, 0) if data else (path, header_bytes)
-        dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
-        size = math.prod(reader.GetSize()) * dtype.itemsize
-        packed = fields.get("encoding") in ("gz", "gzip") or _is_true(fields, "compresseddata")
-        if packed and not (one_file_per_slice or skips):
-            big = fields.get("endian") == "big" or _is_true(fields, "binarydatabyteordermsb", "elementbyteordermsb")
-            with data.open("rb") as stream:
-                stream.seek(start)
-                return _image_of(inflate(stream, size).view(dtype.newbyteorder(">" if big else "<")), reader)
+        if data:
+            return _checked_voxels(reader, fields, data, 0)
+        in_one_file = data_file_field(fields).upper() == "LOCAL"
+        return _checked_voxels(reader, fields, path, header_bytes) if in_one_file else _load(reader)
+
+
+def _checked_voxels(reader: sitk.ImageFileReader, fields: dict[str, str], data: Path, start: int) -> sitk.Image:
+    """ITK misses damage in compressed voxels, so those are unpacked here. It also misses a short MetaImage file."""
+    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
+    size = math.prod(reader.GetSize()) * dtype.itemsize
+    if not (fields.get("encoding") in ("gz", "gzip") or _is_true(fields, "compresseddata")):
         is_binary_meta = "elementdatafile" in fields and fields.get("binarydata", "").lower() != "false"
-        if is_binary_meta and not (packed or one_file_per_slice) and data.stat().st_size - start < size:
+        if is_binary_meta and data.stat().st_size - start < size:
             raise CBCTError(_CUT)
         return _load(reader)
+    if any(fields.get(key, "0") != "0" for key in ("lineskip", "byteskip", "headersize")):
+        return _load(reader)
+    big_endian = fields.get("endian") == "big" or _is_true(fields, "binarydatabyteordermsb", "elementbyteordermsb")
+    with data.open("rb") as stream:
+        stream.seek(start)
+        return _image_of(inflate(stream, size).view(dtype.newbyteorder(">" if big_endian else "<")), reader)
 
 
 def _is_true(fields: dict[str, str], *keys: str) -> bool:
