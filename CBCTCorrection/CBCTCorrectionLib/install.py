@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
+from CBCTCorrectionLib.process.standby import dismiss
 from CBCTCorrectionLib.requirements import REQUIREMENTS, missingRequirements, pinsOfOtherPackages
 
 
@@ -22,6 +23,7 @@ def ensurePackages(requirements: Iterable[str] = REQUIREMENTS) -> None:
     names = ", ".join(requirement.name for requirement in missing)
     if not _userAgrees(names):
         raise CBCTError(_("These Python packages are needed and were not installed: {names}.").format(names=names))
+    dismiss()  # On Windows, pip cannot replace a file that a process has loaded.
     torch = next((requirement for requirement in missing if requirement.name == "torch"), None)
     others = [requirement for requirement in missing if requirement is not torch]
     try:

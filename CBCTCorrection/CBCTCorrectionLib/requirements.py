@@ -6,7 +6,7 @@ from importlib import metadata
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-REPORT_REQUIREMENTS = ("jinja2>=3.1", "matplotlib>=3.8")
+REPORT_REQUIREMENTS = ("contourpy>=1.0", "jinja2>=3.1", "matplotlib>=3.8")
 REQUIREMENTS = (*REPORT_REQUIREMENTS, "filelock>=3.9", "safetensors>=0.4", "torch>=2.2", "tqdm>=4.66")
 
 

@@ -21,7 +21,12 @@ def application(tmp_path: Path) -> Iterator[Any]:
     logic = slicer.vtkSlicerApplicationLogic()
     logic.SetMRMLScene(scene)
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
+    colours, markups = slicer.vtkSlicerColorLogic(), slicer.vtkSlicerMarkupsLogic()
+    for module in (colours, markups):
+        module.SetMRMLScene(scene)
     yield logic
+    for module in (colours, markups):
+        module.SetMRMLScene(None)
     logic.SetMRMLScene(None)
 
 
@@ -38,6 +43,26 @@ def scan(scene: Any) -> Any:
     volume.SetSpacing(0.9, 1.1, 2.5)
     volume.SetOrigin(10.1, -20.2, 30.3)
     return volume
+
+
+@pytest.fixture
+def parameters(scene: Any) -> Any:
+    return scene.AddNewNodeByClass("vtkMRMLScriptedModuleNode")
+
+
+@pytest.fixture
+def load(scene: Any) -> Any:
+    """Loads an image file, or the DICOM series that a file belongs to, as Add Data does."""
+
+    def load(path: Path, name: str = "Loaded") -> Any:
+        volume = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
+        storage = scene.AddNewNodeByClass("vtkMRMLVolumeArchetypeStorageNode")
+        storage.SetFileName(str(path))
+        volume.SetAndObserveStorageNodeID(storage.GetID())
+        assert storage.ReadData(volume)
+        return volume
+
+    return load
 
 
 @pytest.fixture

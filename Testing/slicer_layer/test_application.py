@@ -48,8 +48,9 @@ def test_quitting_mid_run_leaves_no_process_and_no_scan(tmp_path: Path) -> None:
         f"""
 import json, os, pathlib, signal, slicer
 from CBCTCorrectionLib.selftest import support
-panel, before = support.moduleWidget().correctPanel, support.jobFolders()
+panel, before = support.moduleWidget().tabs["Correct"], support.jobFolders()
 support.addScan()
+support.settle()
 panel.applyButton.click()
 pid = support.waitForChild(panel.jobView)
 os.kill(pid, signal.SIGSTOP)  # so that it can neither finish nor stop by itself

@@ -1,31 +1,31 @@
 """The scene's ROIs and volumes as the engine sees them, and the files that Slicer itself saves for them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import slicer
 import vtk
 
-from cbct_correction import CBCTError, MeasureOptions, Roi
+from cbct_correction import CBCTError, MeasureOptions, Roi, Tolerances
 from cbct_correction.evaluation.rois.reading import read_rois
+from cbct_correction.evaluation.rois.template import write_template
 from cbct_correction.image.grid import RAS_TO_LPS, transformed
 from cbct_correction.image.scan import Scan
 from cbct_correction.io.transforms import SeriesUids, read_transform
 from cbct_correction.registration.rigid import register_rigid
 from CBCTCorrectionLib.scene.alignment import moveOnto
+from CBCTCorrectionLib.scene.geometry import lpsToWorld, rasMatrix
 from CBCTCorrectionLib.scene.hierarchy import placeInNewStudy
+from CBCTCorrectionLib.scene.inputs import checkPatient
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
-from CBCTCorrectionLib.scene.measuring import Session, checkPatient, contrastsOf, fingerprint
+from CBCTCorrectionLib.scene.measurer import Measurer
+from CBCTCorrectionLib.scene.measuring import SceneStudy, contrastsOf, stateOfVolumes
+from CBCTCorrectionLib.scene.results import worldImage
 from CBCTCorrectionLib.scene.rois import addRois, roisOf, setProperties
-from CBCTCorrectionLib.scene.world import lpsToWorld, rasMatrix, worldImage
+from CBCTCorrectionLib.scene.stored_summary import storedSummary
+from CBCTCorrectionLib.wording import Tone, describeVerdict
 from support.bodies import GRID, X, Y, Z, ball, body, rigid, scan, shaded, voxels_of
-
-
-@pytest.fixture(autouse=True)
-def with_markups(scene):
-    logic = slicer.vtkSlicerMarkupsLogic()
-    logic.SetMRMLScene(scene)
-    yield
-    logic.SetMRMLScene(None)
 
 
 def add_volume(scene, hu, kind="vtkMRMLScalarVolumeNode"):
@@ -101,9 +101,9 @@ def test_the_scenes_transform_aligns_the_ct_and_its_file_says_the_same(scene, tm
     )
     settings["CBCT"], settings["Reference"] = add_volume(scene, body() + 20), add_volume(scene, body())
     settings["Reference"].SetIJKToRASMatrix(rasMatrix(GRID.moved(np.linalg.inv(motion))))
-    before, transform = fingerprint(settings), put_under(settings["Reference"], motion)
-    assert fingerprint(settings) != before
-    assert Session(settings).table(settings, [])["mae"] == pytest.approx([20], abs=0.01)
+    before, transform = stateOfVolumes(settings), put_under(settings["Reference"], motion)
+    assert stateOfVolumes(settings) != before
+    assert SceneStudy(settings).table(settings, [])["mae"] == pytest.approx([20], abs=0.01)
     assert read_transform(saved(transform, tmp_path / "t.tfm"), SeriesUids(), SeriesUids()) == pytest.approx(
         motion, abs=1e-6
     )
@@ -159,9 +159,52 @@ def test_patients_are_told_apart_in_a_scene_without_its_database(scene):
     settings = MeasureSettings(scene.AddNewNodeByClass("vtkMRMLScriptedModuleNode"))
     hierarchy = scene.GetSubjectHierarchyNode()
     for role in ("CBCT", "Reference"):
-        checkPatient(settings, None)
+        checkPatient(settings.volumes.values(), False)
         settings[role] = add_volume(scene, body())
         placeInNewStudy([settings[role]], f"Patient of the {role}", "Study")
         hierarchy.SetItemAttribute(hierarchy.GetItemByName(f"Patient of the {role}"), "DICOM.PatientID", role)
     with pytest.raises(CBCTError, match="different patient IDs"):
-        checkPatient(settings, None)
+        checkPatient(settings.volumes.values(), False)
+
+
+@pytest.fixture
+def measurer(scene, parameters):
+    settings = MeasureSettings(parameters)
+    settings["CBCT"], settings["Corrected"] = add_volume(scene, body()), add_volume(scene, body())
+    return Measurer(lambda: settings)
+
+
+def test_an_unchecked_result_is_not_green_until_a_reference_confirms_it(scene, measurer):
+    measurer.measure()
+    text, tone = describeVerdict(storedSummary(measurer.settings["Table"]))
+    assert (text[:23], tone) == ("Corrected: not verified", Tone.WARNING)
+    measurer.settings["Reference"] = add_volume(scene, body())
+    measurer.update()
+    assert measurer.settings["Table"] is None
+    measurer.measure()
+    assert describeVerdict(storedSummary(measurer.settings["Table"]))[1] is Tone.SUCCESS
+
+
+def test_a_second_template_replaces_the_first_and_its_line_is_fitted(scene, measurer, tmp_path):
+    hu = body()
+    places = [GRID.positions(np.argwhere(hu == value)[50]) for value in np.unique(hu)[1:]]
+    for offset_hu in (500, 20):
+        rois = [
+            replace(Roi.box(f"Insert {n}", place, 1), expected_hu=float(value) + offset_hu)
+            for n, (place, value) in enumerate(zip(places, np.unique(hu)[1:], strict=True))
+        ]
+        write_template(rois, path := tmp_path / f"{offset_hu}.json")
+        measurer.loadRois(path)
+    assert scene.GetNumberOfNodesByClass("vtkMRMLMarkupsROINode") == len(measurer.rois) == len(places)
+    assert measurer.calibration().GetNthPlotSeriesNode(2).GetName() == "1.000 x -20"
+
+
+def test_cancelled_work_leaves_no_table_that_is_out_of_date(measurer):
+    def cancel(fraction, step):
+        raise CBCTError("Cancelled.")
+
+    measurer.measure()
+    measurer.settings.tolerances, measurer.progress = Tolerances(max_mae_hu=1), cancel
+    with pytest.raises(CBCTError, match="Cancelled"):
+        measurer.update()
+    assert measurer.settings["Table"] is None

@@ -1,24 +1,24 @@
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 import slicer
 import vtk
 
+from cbct_correction import Record
+from cbct_correction.io.writing import write_volume
+from CBCTCorrectionLib.scene.geometry import gridOf
 from CBCTCorrectionLib.scene.hierarchy import placeInNewStudy
-from CBCTCorrectionLib.scene.results import CorrectionRecord, addCorrectedVolume, inputOf
-from CBCTCorrectionLib.scene.volumes import gridOf, writeVolume
+from CBCTCorrectionLib.scene.results import addCorrectedVolume, inputOf, recordOf
+from CBCTCorrectionLib.scene.volumes import imageOf, volumeFrom
 
-RECORD = CorrectionRecord("modèle; <b>1</b>", "ab12", "cpu", True, ('Cut: 100% of "it"; & more.', "Second note."))
+NOTES = ('Cut: 100% of "it"; & more.', "Second note.")
+RECORD = Record("modèle; <b>1</b>", "ab12", True, "1a", "2b", device="cpu", input_offset_hu=1000, notes=NOTES)
 
 
-def add_brighter_copy(scan: Any, folder: Path) -> Any:
-    writeVolume(scan, folder / "scan.nrrd")
-    sitk.WriteImage(sitk.ReadImage(folder / "scan.nrrd") + 100, folder / "corrected.nrrd")
-    return addCorrectedVolume(scan, folder / "corrected.nrrd", RECORD)
+def add_brighter_copy(scan: Any, record: Record = RECORD, model: str = "shading") -> Any:
+    return addCorrectedVolume(scan, volumeFrom(imageOf(scan) + 100), record, model)
 
 
 def rotation() -> vtk.vtkAbstractTransform:
@@ -40,31 +40,33 @@ def warp() -> vtk.vtkAbstractTransform:
     return transform
 
 
-def test_each_result_is_a_new_volume_and_the_input_is_kept(scan: Any, tmp_path: Path) -> None:
+def test_each_result_is_a_new_volume_and_the_input_is_kept(scan: Any) -> None:
     voxels = slicer.util.arrayFromVolume(scan).copy()
-    first, second = add_brighter_copy(scan, tmp_path), add_brighter_copy(scan, tmp_path)
-    assert (first.GetName(), second.GetName()) == ("CBCT corrected", "CBCT corrected_1")
+    first, second = add_brighter_copy(scan), add_brighter_copy(scan)
+    assert (first.GetName(), second.GetName()) == ("CBCT corrected", "CBCT corrected (2)")
+    done = Record(guide="c0ffee", extension="0_0_0_ab", destreaked=True)
+    assert add_brighter_copy(scan, done, "my run").GetName() == "CBCT corrected by my run, guided, destreaked, extended"
     np.testing.assert_array_equal(slicer.util.arrayFromVolume(scan), voxels)
     np.testing.assert_array_equal(slicer.util.arrayFromVolume(first), voxels + 100)
 
 
 @pytest.mark.parametrize("make_transform", [rotation, warp])
 def test_the_result_lies_on_its_transformed_input(
-    scan: Any, scene: Any, tmp_path: Path, make_transform: Callable[[], vtk.vtkAbstractTransform]
+    scan: Any, scene: Any, make_transform: Callable[[], vtk.vtkAbstractTransform]
 ) -> None:
     parent = scene.AddNewNodeByClass("vtkMRMLTransformNode")
     parent.SetAndObserveTransformToParent(make_transform())
     scan.SetAndObserveTransformNodeID(parent.GetID())
-    corrected = add_brighter_copy(scan, tmp_path)
+    corrected = add_brighter_copy(scan)
     assert gridOf(corrected) == gridOf(scan)
     assert corrected.GetParentTransformNode() is parent
     np.testing.assert_array_equal(slicer.util.arrayFromVolume(corrected), slicer.util.arrayFromVolume(scan) + 100)
 
 
-def test_the_result_joins_the_study_but_claims_no_dicom_instances(scan: Any, scene: Any, tmp_path: Path) -> None:
+def test_the_result_joins_the_study_but_claims_no_dicom_instances(scan: Any, scene: Any) -> None:
     scan.SetAttribute("DICOM.instanceUIDs", "1.2.3 1.2.4")
     placeInNewStudy([scan], "patient", "study")
-    corrected = add_brighter_copy(scan, tmp_path)
+    corrected = add_brighter_copy(scan)
     hierarchy = scene.GetSubjectHierarchyNode()
     study = hierarchy.GetItemParent(hierarchy.GetItemByDataNode(corrected))
     assert study == hierarchy.GetItemParent(hierarchy.GetItemByDataNode(scan))
@@ -72,11 +74,20 @@ def test_the_result_joins_the_study_but_claims_no_dicom_instances(scan: Any, sce
     assert corrected.GetAttribute("DICOM.instanceUIDs") is None
 
 
-def test_the_record_survives_saving(scan: Any, scene: Any, tmp_path: Path, reload_scene: Callable[[], None]) -> None:
-    add_brighter_copy(scan, tmp_path)
+def test_the_record_survives_saving(scan: Any, scene: Any, reload_scene: Callable[[], None]) -> None:
+    add_brighter_copy(scan)
     reload_scene()
     corrected = scene.GetFirstNodeByName("CBCT corrected")
-    assert CorrectionRecord.of(corrected) == RECORD
+    assert recordOf(corrected) == RECORD
     assert corrected.GetAttribute("CBCTCorrection.Truncated") == "true"
     assert inputOf(corrected).GetName() == "CBCT"
-    assert CorrectionRecord.of(inputOf(corrected)) is None
+    assert recordOf(inputOf(corrected)) is None
+
+
+@pytest.mark.parametrize("extension", [".nrrd", ".nii.gz", ".mha"])
+def test_our_own_file_is_known_even_after_its_scene_is_saved(scan, scene, load, tmp_path, reload_scene, extension):
+    RECORD.store_on(image := imageOf(scan))
+    write_volume(image, path := tmp_path / f"résultat{extension}")
+    assert recordOf(load(path)).truncated
+    reload_scene()
+    assert recordOf(scene.GetFirstNodeByName("Loaded")).truncated

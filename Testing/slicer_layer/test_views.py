@@ -1,15 +1,25 @@
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 import slicer
 import vtk
 
-from CBCTCorrectionLib.scene.borrowed import addBorrowed, borrowedOf, readBorrowed
-from CBCTCorrectionLib.scene.results import CorrectionRecord, addCorrectedVolume
-from CBCTCorrectionLib.scene.views import AFTER_VIEWS, BEFORE_VIEWS, showInRows
-from CBCTCorrectionLib.scene.volumes import writeVolume
+from cbct_correction import Record
+from CBCTCorrectionLib.scene.alignment import storeGuideFit
+from CBCTCorrectionLib.scene.borrowed import addBorrowed, borrowedOf
+from CBCTCorrectionLib.scene.overlays import OverlayKeeper
+from CBCTCorrectionLib.scene.results import addCorrectedVolume
+from CBCTCorrectionLib.scene.review import Review, View, offsetOf
+from CBCTCorrectionLib.scene.views import LAYOUTS, Layers, showInRows
+from CBCTCorrectionLib.scene.volumes import imageOf, volumeFrom
 from CBCTCorrectionLib.scene.windows import WindowLink, useSoftTissueWindow
+
+BEFORE_VIEWS, AFTER_VIEWS = LAYOUTS[2][1]
+
+
+def show(application, scan, corrected, framed=True):
+    showInRows(application, [Layers(scan), Layers(corrected)], corrected if framed else None)
 
 
 @pytest.fixture
@@ -27,10 +37,9 @@ def views(application: Any, scene: Any) -> dict[str, Any]:
 
 
 @pytest.fixture
-def corrected(scan: Any, tmp_path: Path) -> Any:
+def corrected(scan: Any) -> Any:
     """Blank but for a block of tissue around voxel (14, 3, 6)."""
-    writeVolume(scan, tmp_path / "scan.nrrd")
-    volume = addCorrectedVolume(scan, tmp_path / "scan.nrrd", CorrectionRecord("model", "", "cpu", False, ()))
+    volume = addCorrectedVolume(scan, volumeFrom(imageOf(scan)), Record("shading"), "shading")
     voxels = slicer.util.arrayFromVolume(volume)
     voxels[:] = -1000
     voxels[5:8, 1:6, 10:19] = 0
@@ -41,14 +50,11 @@ def window_of(volume: Any) -> tuple[float, float]:
     return volume.GetDisplayNode().GetWindow(), volume.GetDisplayNode().GetLevel()
 
 
-def test_the_rows_show_the_same_planes_in_a_soft_tissue_window(
-    application: Any, views: dict[str, Any], scan: Any, corrected: Any
-) -> None:
-    showInRows(application, scan, corrected)
+def test_the_rows_show_the_same_planes(application: Any, views: dict[str, Any], scan: Any, corrected: Any) -> None:
+    show(application, scan, corrected)
     for names, volume in ((BEFORE_VIEWS, scan), (AFTER_VIEWS, corrected)):
         assert {views[name].GetSliceCompositeNode().GetBackgroundVolumeID() for name in names} == {volume.GetID()}
         assert [views[name].GetSliceNode().GetOrientation() for name in names] == ["Axial", "Coronal", "Sagittal"]
-        assert window_of(volume) == (400, 40)
 
 
 def test_the_views_frame_the_tissue_where_its_transform_puts_it(
@@ -60,7 +66,7 @@ def test_the_views_frame_the_tissue_where_its_transform_puts_it(
     parent.SetMatrixTransformToParent(shift.GetMatrix())
     for volume in (scan, corrected):
         volume.SetAndObserveTransformNodeID(parent.GetID())
-    showInRows(application, scan, corrected)
+    show(application, scan, corrected)
     for view in views.values():
         centre = slicer.util.arrayFromVTKMatrix(view.GetSliceNode().GetSliceToRAS())[:3, 3]
         assert centre == pytest.approx((110.1 + 14 * 0.9, -20.2 + 3 * 1.1, -19.7 + 6 * 2.5))
@@ -71,12 +77,12 @@ def test_a_result_with_no_tissue_is_shown_whole(
     application: Any, views: dict[str, Any], scan: Any, corrected: Any
 ) -> None:
     slicer.util.arrayFromVolume(corrected)[:] = -1000
-    showInRows(application, scan, corrected)
+    show(application, scan, corrected)
     assert views["Red+"].GetSliceNode().GetFieldOfView()[0] > 20 * 0.9
 
 
 def test_scrolling_one_row_moves_the_other(application: Any, views: dict[str, Any], scan: Any, corrected: Any) -> None:
-    showInRows(application, scan, corrected)
+    show(application, scan, corrected)
     views["Red+"].StartSliceOffsetInteraction()
     views["Red+"].SetSliceOffset(32.8)
     views["Red+"].EndSliceOffsetInteraction()
@@ -86,30 +92,52 @@ def test_scrolling_one_row_moves_the_other(application: Any, views: dict[str, An
 def test_comparing_the_same_scan_again_keeps_the_users_place(
     application: Any, views: dict[str, Any], scan: Any, corrected: Any
 ) -> None:
-    showInRows(application, scan, corrected)
+    show(application, scan, corrected)
     views["Red"].SetSliceOffset(32.8)
-    showInRows(application, scan, corrected)
+    show(application, scan, corrected, framed=False)
     assert [views[name].GetSliceOffset() for name in ("Red", "Red+")] == pytest.approx([32.8, 32.8])
 
 
-def test_an_extended_result_is_framed_anew_and_its_segment_shown_only_with_it(
-    application: Any, views: dict[str, Any], scan: Any, corrected: Any, tmp_path: Path
-) -> None:
-    extended = addCorrectedVolume(scan, tmp_path / "scan.nrrd", CorrectionRecord("model", "", "cpu", False, ()))
-    extended.SetSpacing(5, 5, 5)
-    addBorrowed(extended, readBorrowed(tmp_path / "scan.nrrd"))
-    widths_mm = []
-    for result in (corrected, extended, corrected):
-        showInRows(application, scan, result)
-        widths_mm.append(views["Red+"].GetSliceNode().GetFieldOfView()[0])
-        assert borrowedOf(extended).GetDisplayVisibility() == (result is extended)
-    assert widths_mm[1] > 5 * widths_mm[0]
+def test_a_segment_is_drawn_only_with_its_volume_and_is_deleted_with_it(application, scene, views, scan, corrected):
+    keeper = OverlayKeeper(scene)
+    addBorrowed(corrected, imageOf(corrected) > -500)
+    outline = borrowedOf(corrected).GetDisplayNode()
+    for below, expected in ((corrected, set(AFTER_VIEWS)), (scan, set())):
+        show(application, scan, below)
+        drawn = {name for name, view in views.items() if outline.GetVisibility(view.GetSliceNode().GetID())}
+        assert (drawn if outline.GetVisibility2D() else set()) == expected
+    scene.RemoveNode(corrected)
+    assert scene.GetNumberOfNodesByClass("vtkMRMLSegmentationNode") == 0
+    keeper.removeObservers()
+
+
+def test_the_change_is_the_result_less_the_scan_and_is_not_saved(scene, scan, corrected, reload_scene):
+    change = Review(scan, corrected).rows(View.CHANGE)[1].background
+    expected = slicer.util.arrayFromVolume(corrected) - slicer.util.arrayFromVolume(scan)
+    np.testing.assert_array_equal(slicer.util.arrayFromVolume(change), expected[:, ::-1, ::-1])  # in LPS order
+    reload_scene()
+    assert scene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 2
+
+
+def test_the_checkerboard_takes_every_other_cube_from_the_ct_where_guidance_put_it(scene, scan, corrected):
+    for volume in (scan, corrected):
+        volume.SetSpacing(10, 10, 10)
+    ct = scene.AddNode(volumeFrom(imageOf(scan)))
+    ct.SetOrigin(np.add(scan.GetOrigin(), (70, 0, 0)))
+    back = np.eye(4)
+    back[0, 3] = -70
+    storeGuideFit(corrected, ct, back, 70, 0)
+    mixed = Review(scan, corrected, ct).rows(View.CHECKERBOARD)[1].background
+    own, other = (slicer.util.arrayFromVolume(volume)[0, -1, ::-1] for volume in (corrected, ct))  # in LPS order
+    np.testing.assert_array_equal(
+        slicer.util.arrayFromVolume(mixed)[0, 0, :12], np.concatenate([own[:4], other[4:8], own[8:12]])
+    )
 
 
 def test_linked_windows_follow_each_other_until_released(scan: Any, corrected: Any) -> None:
     useSoftTissueWindow(scan)
     useSoftTissueWindow(corrected)
-    link = WindowLink(scan, corrected)
+    link = WindowLink({scan: 0, corrected: 0})
     scan.GetDisplayNode().SetWindowLevel(1500, -600)
     assert window_of(corrected) == (1500, -600)
     corrected.GetDisplayNode().SetWindowLevel(80, 35)
@@ -119,13 +147,11 @@ def test_linked_windows_follow_each_other_until_released(scan: Any, corrected: A
     assert window_of(corrected) == (80, 35)
 
 
-def test_a_scan_stored_as_hu_plus_1000_shows_the_same_tissue_as_its_result(
-    application: Any, views: dict[str, Any], scan: Any, corrected: Any
-) -> None:
-    CorrectionRecord("model", "", "cpu", False, (), inputOffsetHu=1000).storeOn(corrected)
-    showInRows(application, scan, corrected)
-    assert (window_of(scan), window_of(corrected)) == ((400, 1040), (400, 40))
-    link = WindowLink(scan, corrected, 1000)
+def test_a_scan_stored_as_hu_plus_1000_shows_the_same_tissue_as_its_result(scan: Any, corrected: Any) -> None:
+    slicer.util.arrayFromVolume(scan)[:] += 1000
+    assert (offsetOf(scan), offsetOf(corrected)) == (1000, 0)
+    useSoftTissueWindow(scan, 1000)
+    link = WindowLink({scan: 1000, corrected: 0})
     scan.GetDisplayNode().SetWindowLevel(1500, 400.1)
     assert window_of(corrected) == pytest.approx((1500, -599.9))
     link.release()

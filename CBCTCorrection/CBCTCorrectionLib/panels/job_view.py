@@ -1,6 +1,9 @@
 """Runs a panel's job, and shows its progress and why it failed."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import ctk
@@ -9,11 +12,16 @@ import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
+from cbct_correction.progress import Progress
 from CBCTCorrectionLib.install import ensurePackages
-from CBCTCorrectionLib.panels.notice import Notice, Tone
-from CBCTCorrectionLib.panels.widgets import column, row
-from CBCTCorrectionLib.process.job import Cancelled, Job, Result
-from CBCTCorrectionLib.scene.background import pumping
+from CBCTCorrectionLib.panels.notice import Notice
+from CBCTCorrectionLib.panels.widgets import column, reveal, row
+from CBCTCorrectionLib.process.job import Job, Result
+from CBCTCorrectionLib.scene.background import Cancelled, pumping
+from CBCTCorrectionLib.wording import Tone
+
+_QUIET_SECONDS = 0.3
+"""Work that ends sooner, such as following a dragged ROI, shows no progress bar."""
 
 
 class JobView:
@@ -23,6 +31,7 @@ class JobView:
         self.busy = False
         self.job: Job[Any] | None = None
         self._onBusyChanged = onBusyChanged
+        self._cancelled = False
 
         self.progressBar = qt.QProgressBar()
         self.progressBar.setAlignment(qt.Qt.AlignCenter)
@@ -53,9 +62,58 @@ class JobView:
             self.job = job
             self.cancelButton.setEnabled(True)
         except CBCTError as error:
-            self._showFailure(error)
+            self.showFailure(error)
         finally:
             self._setBusy(job.running)
+
+    @contextmanager
+    def working(self, *controls: qt.QWidget) -> Iterator[Progress]:
+        """For work inside Slicer, during which the window responds, all but `controls`.
+
+        It yields a callback for any thread, which raises `Cancelled` once the user has clicked Cancel.
+        """
+        latest, started, self._cancelled = (0.0, _("Starting")), time.monotonic(), False
+        self.cancelButton.setEnabled(True)
+
+        def progress(fraction: float, step: str) -> None:
+            nonlocal latest
+            latest = fraction, step
+            if self._cancelled:
+                raise Cancelled(_("Cancelled."))
+
+        def processEvents() -> None:
+            for part in controls:
+                part.setEnabled(False)
+            if time.monotonic() - started > _QUIET_SECONDS and not self._cancelled:
+                self._showProgress(*latest)
+                if self._progressRow.isHidden():
+                    self._progressRow.show()
+                    reveal(self._progressRow)
+            slicer.app.processEvents()
+
+        try:
+            with pumping(processEvents):
+                yield progress
+        finally:
+            for part in controls:
+                part.setEnabled(True)
+            self._progressRow.setVisible(self.busy)
+
+    def tell(self, text: str, tone: Tone) -> None:
+        """Shows a message, and scrolls to it."""
+        self.notice.show(text, tone)
+        reveal(self.notice.widget)
+
+    def openFile(self, path: Path) -> None:
+        """Opens a result in the program that the system has for it."""
+        if not qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path))):
+            self.tell(_("No program opens {path}").format(path=path), Tone.WARNING)
+
+    def showFailure(self, error: CBCTError, log: str = "") -> None:
+        cancelled = isinstance(error, Cancelled)
+        self.tell(str(error), Tone.INFO if cancelled else Tone.ERROR)
+        self.log.setPlainText(log)
+        self._details.setVisible(bool(log) and not cancelled)
 
     def clear(self) -> None:
         self.notice.clear()
@@ -66,6 +124,7 @@ class JobView:
             self.job.stop()
 
     def _cancel(self) -> None:
+        self._cancelled = True
         self.cancelButton.setEnabled(False)
         self.progressBar.setFormat(_("Stopping"))
         if self.job:
@@ -81,17 +140,13 @@ class JobView:
             with pumping(slicer.app.processEvents):
                 onResult(job.outcome())
         except CBCTError as error:
-            self._showFailure(error, job.output.log)
+            self.showFailure(error, job.output.log)
         finally:
             self._setBusy(False)
-
-    def _showFailure(self, error: CBCTError, log: str = "") -> None:
-        cancelled = isinstance(error, Cancelled)
-        self.notice.show(str(error), Tone.INFO if cancelled else Tone.ERROR)
-        self.log.setPlainText(log)
-        self._details.setVisible(bool(log) and not cancelled)
 
     def _setBusy(self, busy: bool) -> None:
         self.busy = busy
         self._progressRow.setVisible(busy)
+        if busy:
+            reveal(self._progressRow)
         self._onBusyChanged()

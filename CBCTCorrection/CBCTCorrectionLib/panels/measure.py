@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import qt
 import slicer
@@ -9,18 +10,21 @@ import vtk
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
+from cbct_correction.evaluation.rois.template import template_titles
 from cbct_correction.evaluation.study import NotAligned
-from cbct_correction.evaluation.table import footnoted
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
-from CBCTCorrectionLib.panels.measure_actions import MeasureActions
 from CBCTCorrectionLib.panels.measure_widgets import MeasureWidgets
-from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.panels.panel import Panel
-from CBCTCorrectionLib.panels.widgets import responsive
-from CBCTCorrectionLib.scene.measure_outputs import storedDepths, storedTable
+from CBCTCorrectionLib.panels.view_bar import showChart, showRows
+from CBCTCorrectionLib.panels.widgets import askWhereToSave, reveal
+from CBCTCorrectionLib.process.measure import RegisterJob, ReportJob
+from CBCTCorrectionLib.scene.choices import MeasureChoices
+from CBCTCorrectionLib.scene.measure_outputs import lineOf
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
-from CBCTCorrectionLib.scene.measuring import LiveRois, contrastChoices, depthPointOf
-from CBCTCorrectionLib.scene.results import inputOf
+from CBCTCorrectionLib.scene.measurer import Measurer
+from CBCTCorrectionLib.scene.review import View
+from CBCTCorrectionLib.scene.views import Layers, jumpTo
+from CBCTCorrectionLib.wording import Tone, describeMovement
 
 _EVENTS = (
     vtk.vtkCommand.ModifiedEvent,
@@ -34,188 +38,185 @@ _EVENTS = (
     slicer.vtkSegmentation.SegmentModified,
     slicer.vtkSegmentation.SegmentRemoved,
 )
-_NEED_NO_CT = ("measure", "depth", "automatic", "templates", "histogram", "profile", "csv", "report")
 
 
 class MeasurePanel(Panel):
+    """Every button goes through `attempt`, which shows progress, and why an action was refused."""
+
     def __init__(self, logic: CBCTCorrectionLogic) -> None:
         super().__init__(logic)
-        self.actions = MeasureActions(logic)
-        self.ui = MeasureWidgets(self.actions, self.attempt, self._refresh)
-        self.widget = self.ui.widget
+        self.measurer = Measurer(logic.measureSettings)
+        self.ui = MeasureWidgets(logic.measureSettings, self.refreshSoon)
+        self.widget, self.jobView = self.ui.widget, self.ui.jobView
         self._watched: list[slicer.vtkMRMLNode] = []
-        self._tabulated: object = None
-        self._tableBeforeBatch: slicer.vtkMRMLTableNode | None = None
-        self._touched = ""
-        self._updating = self._missed = False
-        # One drag step fires many events; the timer turns them into one update.
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self.update)
+        self._working = self._moved = self._missed = False
+        self._connectButtons()
         self._followScene()
         for role, selector in self.ui.selectors.items():
-            selector.connect("currentNodeChanged(vtkMRMLNode*)", partial(self._onNodeChosen, role))
-        self.ui.roiPicker.connect("currentNodeChanged(vtkMRMLNode*)", self._onRoiPicked)
-        for menu in self.ui.contrastMenus:
-            menu.connect("activated(int)", self._onContrastChosen)
+            self._followSelector(selector, partial(self._onNodeChosen, role))
+        self._followSelector(self.ui.roiPicker, self._onRoiPicked)
 
     @property
     def settings(self) -> MeasureSettings:
         return self._logic.measureSettings()
 
     def enter(self) -> None:
-        """Offers the latest correction, unless something else is being measured."""
-        corrected = self._logic.correctionSettings().resultVolume
-        scan = inputOf(corrected) if corrected else None
-        if (
-            scan
-            and self.settings["CBCT"] in (None, scan)
-            and not (self.settings["Corrected"] or self.settings["Table"])
-        ):
-            self.settings["CBCT"], self.settings["Corrected"] = scan, corrected
-        self.update()
+        self._choices.follow(self.settings, self._logic.correctionSettings())
+        super().enter()
 
     def cleanup(self) -> None:
-        self._inBatch = True
-        self._timer.stop()
-        self.ui.jobView.cleanup()
-        self.removeObservers()
+        super().cleanup()
+        self.jobView.cleanup()
+
+    def refresh(self, *event: object) -> None:
+        if self._working:  # The user can change the scene during long work.
+            self._missed = True
+        else:
+            super().refresh()
 
     def attempt(self, action: Callable[[], object]) -> None:
-        self.ui.notice.clear()
+        self.jobView.clear()
         with slicer.util.NodeModify(self.settings.node):
             self._guarded(action)
-        self.update()
+        self.refresh()
 
-    def update(self) -> None:
-        """Brings the results and the widgets up to date now."""
-        if self._inBatch or self._updating or self._isWaiting:
-            return
-        self._updating = True
-        try:
-            self._guarded(self._updateResults)
-            self._updateWidgets()
-        finally:
-            self._updating = False
-            self._timer.stop()
-            if self._missed:
-                self._missed = False
-                self._timer.start(0)
+    def saveReport(self, path: Path) -> None:
+        """The dialog that chose `path` has asked before replacing a file."""
+        self.measurer.measure()
+        self.jobView.start(ReportJob(self.settings, path, overwrite=True), self._onSaved)
 
-    @property
-    def _isWaiting(self) -> bool:
-        """For long work, during which the user can change the scene."""
-        return not self.widget.isEnabledTo(self.widget.parentWidget())
+    def loadRois(self, nameOrFile: str | Path) -> None:
+        self.jobView.notice.show("\n".join(self.measurer.loadRois(nameOrFile)), Tone.WARNING)
+        if rois := [roi for roi in self.measurer.rois if not roi.is_empty]:
+            jumpTo(slicer.mrmlScene, rois[-1].grid.corners().mean(0))
+        reveal(self.ui.summary)
+
+    def _connectButtons(self) -> None:
+        measurer, ui = self.measurer, self.ui
+        actions: dict[str, Callable[[], object]] = {
+            "measure": self._measure,
+            "register": lambda: self.jobView.start(RegisterJob(self.settings), self._onRegistered),
+            "new": self._addRoi,
+            "automatic": measurer.addAutomaticRois,
+            "remove": self._removeRois,
+            "depth": measurer.addDepthPoint,
+            "histogram": lambda: showChart(measurer.histogram()),
+            "profile": self._showProfile,
+            "calibration": lambda: showChart(measurer.calibration()),
+            "errorMap": self._showErrorMap,
+            "csv": partial(self._save, "image-quality.csv", measurer.exportCsv),
+            "report": lambda: (
+                (path := askWhereToSave(_("Save report"), "image-quality.html")) and self.saveReport(path)
+            ),
+        }
+        for name, action in actions.items():
+            ui.buttons[name].connect("clicked()", partial(self.attempt, action))
+        entries: dict[str, Callable[[], None]] = {
+            _("Place {title}").format(title=title): partial(self.loadRois, name)
+            for name, title in template_titles().items()
+        }
+        entries[_("Load a template, RTSTRUCT or other ROI file")] = self._chooseRoiFile
+        entries[_("Save these ROIs as a template")] = partial(self._save, "template.json", measurer.saveTemplate)
+        savePhantom = partial(self._save, "phantom.json", measurer.savePhantomTemplate)
+        entries[_("Make a template from your own phantom's CT")] = savePhantom
+        for text, entry in entries.items():
+            ui.templateMenu.addAction(text).connect("triggered()", partial(self.attempt, entry))
 
     def _guarded(self, action: Callable[[], object]) -> None:
+        self._working = True
         try:
-            with responsive(self.widget):
+            with self.jobView.working(*self.ui.controls) as self.measurer.progress:
                 action()
         except NotAligned as error:
-            self.ui.notice.show(_("{cause} Click Register to align them.").format(cause=error), Tone.ERROR)
+            self.jobView.tell(_("{cause} Click Register to align them.").format(cause=error), Tone.ERROR)
         except CBCTError as error:
-            self.ui.notice.show(str(error), Tone.ERROR)
+            self.jobView.showFailure(error)
+        finally:
+            self._working = False
+            if self._missed:
+                self._missed = False
+                self.refreshSoon()
 
-    def _updateResults(self) -> None:
-        settings = self.settings
-        watched = [
-            *settings.volumes.values(),
-            *settings.roiNodes,
-            *filter(None, [settings["Line"], settings["DepthPoint"]]),
-        ]
-        if watched != self._watched:
+    def _update(self) -> None:
+        self._choices.update(settings := self.settings)
+        self._watch([*settings.volumes.values(), *settings.roiNodes, settings["Line"], settings["DepthPoint"]])
+        moved, self._moved = self._moved, False
+        self._guarded(partial(self._updateResults, moved))
+        self.ui.show(self.settings)
+
+    def _updateResults(self, moved: bool) -> None:
+        self.measurer.update(moved)
+        self.ui.showRois(self.measurer.liveRois.of(self.settings))
+
+    def _watch(self, nodes: list[slicer.vtkMRMLNode | None]) -> None:
+        if (watched := list(dict.fromkeys(filter(None, nodes)))) != self._watched:
             self.removeObservers(self._onNodeChanged)
             self._watched = watched
-            for node in set(watched):
+            for node in watched:
                 for event in _EVENTS:
                     self.addObserver(node, event, self._onNodeChanged)
-        self.actions.dropStaleResults()
-        entries = self.actions.liveRois.of(settings)
-        self.ui.roiList.show(entries)
-        self._showContrastChoices(contrastChoices([roi for _node, _key, roi in entries]))
-        # Results that were loaded with the scene stand until something changes.
-        state = (
-            entries,
-            settings.tolerances,
-            settings.contrast,
-            settings["Line"],
-            depthPointOf(settings),
-            settings.densityTable,
-        )
-        before, self._tabulated = self._tabulated, state
-        if (settings["Table"] or settings["Profile"]) and before is not None and (state != before or self._touched):
-            self.actions.measure()
 
-    def _updateWidgets(self) -> None:
-        settings, ui = self.settings, self.ui
-        for role, selector in ui.selectors.items():
-            selector.setCurrentNode(settings[role])
-        ui.roiPicker.setCurrentNode(None)
-        ui.samePatient.setChecked(settings.samePatient)
-        ui.optionsForm.show(settings.options)
-        ui.tolerancesForm.show(settings.tolerances)
-        lines, notes = storedTable(settings)
-        lines, footnotes = footnoted(lines)
-        ui.results.show(lines)
-        ui.depthPlot.show(storedDepths(settings))
-        if ui.densityTable.currentPath != settings.densityTable:  # Setting it again would move the cursor.
-            ui.densityTable.setCurrentPath(settings.densityTable)
-        ui.footnotes.show("\n".join(footnotes))
-        ui.results.reveal(self._touched)
-        self._touched = ""
-        ui.notes.show("\n".join(notes), Tone.WARNING)
-        ready = settings["CBCT"] is not None and not ui.jobView.busy
-        for name in _NEED_NO_CT:
-            ui.buttons[name].setEnabled(ready)
-        for name in ("register", "errorMap"):
-            ui.buttons[name].setEnabled(ready and settings["Reference"] is not None)
-        ui.buttons["remove"].setEnabled(bool(settings.roiNodes))
-
-    def _showContrastChoices(self, choices: list[str]) -> None:
-        defaults = (_("Muscle against fat"), _("Every other tissue"))
-        for menu, default, chosen in zip(self.ui.contrastMenus, defaults, self.settings.contrast, strict=True):
-            if [menu.itemText(n) for n in range(menu.count)] != [default, *choices]:
-                menu.clear()
-                menu.addItems([default, *choices])
-            menu.setCurrentIndex(1 + choices.index(chosen) if chosen in choices else 0)
-        self.ui.contrastMenus[1].setEnabled(self.ui.contrastMenus[0].currentIndex > 0)
-
-    def _refresh(self, *event: object) -> None:
-        self._missed |= self._isWaiting
-        self._timer.start(0)
+    def _onSettingsChanged(self, *event: object) -> None:
+        self.refreshSoon()
 
     def _onNodeChanged(self, node: slicer.vtkMRMLNode, *event: object) -> None:
-        if (self._isWaiting or not self._updating) and not self._inBatch and node not in self.settings.volumes.values():
-            self.actions.liveRois.forget(node)
-            self._touched = node.GetName()
-        self._refresh()
+        isOwnDoing = self._refreshing and self.ui.controls[0].enabled  # Reading a segment can modify its node.
+        if not (isOwnDoing or self._inBatch or node in self.settings.volumes.values()):
+            self.measurer.liveRois.forget(node)
+            self._moved = True
+        if not isOwnDoing:
+            self.refreshSoon()
 
-    def _onSceneClosing(self, *event: object) -> None:
-        for message in (self.ui.notice, self.ui.jobView):
-            message.clear()  # It may name the last patient's scan.
-
-    def _onBatchEnded(self, *event: object) -> None:
-        if self.settings["Table"] is not self._tableBeforeBatch:  # The scene was closed or loaded.
-            self.actions.reset()
-            self._tabulated = None
-        self.actions.liveRois = LiveRois()
-        super()._onBatchEnded()
-        self.update()
-
-    def _onBatchStarted(self, *event: object) -> None:
-        self._tableBeforeBatch = self.settings["Table"]
-        super()._onBatchStarted()
+    def _onSceneReplaced(self) -> None:
+        self._choices = MeasureChoices(self.settings, self._logic.correctionSettings())
+        self.measurer.reset()
+        self.jobView.clear()  # The last message may name the last patient's scan.
 
     def _onNodeChosen(self, role: str, node: slicer.vtkMRMLNode | None) -> None:
-        if not self._inBatch and not self._updating:
-            self.ui.notice.clear()
-            self.settings[role] = node
+        self.jobView.clear()
+        self.settings[role] = node
+        self._choices.update(self.settings)
 
     def _onRoiPicked(self, node: slicer.vtkMRMLNode | None) -> None:
-        if node and not self._inBatch:
+        if node:
             self.settings.roiNodes = [*self.settings.roiNodes, node]
-            self._refresh()
+            self.refreshSoon()
 
-    def _onContrastChosen(self, index: int) -> None:
-        foreground, background = (menu.currentText if menu.currentIndex else "" for menu in self.ui.contrastMenus)
-        self.settings.contrast = (foreground, background)
+    def _measure(self) -> None:
+        self.measurer.measure()
+        reveal(self.ui.summary)
+
+    def _onRegistered(self, movement: tuple[float, float]) -> None:
+        self.attempt(self._measure)
+        if not self.jobView.notice.text:
+            self.jobView.notice.show(f"{describeMovement(*movement)} {_('Check the fit in the fusion.')}")
+        self.ui.viewBar.showView(View.FUSION)
+
+    def _addRoi(self) -> None:
+        self.measurer.addRoi()
+        self.measurer.measure()
+
+    def _removeRois(self) -> None:
+        selected = self.ui.roiList.selectedNodes()
+        self.settings.roiNodes = [node for node in self.settings.roiNodes if node not in selected]
+
+    def _showProfile(self) -> None:
+        showChart(self.measurer.profile())
+        if (ends := lineOf(self.settings)) is not None:
+            jumpTo(slicer.mrmlScene, ends.mean(0))
+
+    def _showErrorMap(self) -> None:
+        errorMap, judged = self.measurer.errorMap(), self.settings["Corrected"] or self.settings["CBCT"]
+        showRows([Layers(judged), Layers(errorMap, isGrey=False)])
+
+    def _chooseRoiFile(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), _("Load ROIs")):
+            self.loadRois(path)
+
+    def _save(self, name: str, write: Callable[[Path], None]) -> None:
+        if path := askWhereToSave(_("Save as"), name):
+            write(path)
+            self._onSaved(path)
+
+    def _onSaved(self, path: Path) -> None:
+        self.jobView.tell(_("Saved {path}").format(path=path), Tone.SUCCESS)

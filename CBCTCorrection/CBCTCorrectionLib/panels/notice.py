@@ -1,17 +1,8 @@
 """A message inside a panel."""
 
-from enum import Enum
-
 import qt
 
-
-class Tone(Enum):
-    """Translucent colours, which suit both the light and the dark theme."""
-
-    INFO = "128, 128, 128"
-    SUCCESS = "46, 160, 67"
-    WARNING = "230, 150, 0"
-    ERROR = "220, 50, 47"
+from CBCTCorrectionLib.wording import Tone
 
 
 class Notice:
@@ -34,7 +25,7 @@ class Notice:
         self.tone = tone
         self.widget.setText(text)
         self.widget.setStyleSheet(
-            f"QLabel {{ background: rgba({tone.value}, 40); border-left: 4px solid rgb({tone.value}); padding: 6px; }}"
+            f"QLabel {{ background: rgba{(*tone.value, 40)}; border-left: 4px solid rgb{tone.value}; padding: 4px; }}"
         )
         self.widget.setVisible(bool(text))
 

@@ -11,10 +11,11 @@ from cbct_correction.options import PLAIN_TEXT
 from CBCTCorrectionLib.scene.settings import AnyOptions
 
 _WORDS = {"hu": "(HU)", "mm": "(mm)", "me": "ME", "mae": "MAE", "roi": "ROI", "snu": "SNU"}
+_WORDS |= {"percent": "(%)", "degrees": "(\N{DEGREE SIGN})", "d95": "D95", "d2": "D2"}
 
 
 class OptionsForm(Generic[AnyOptions]):
-    """A menu, a line of text or a spin box for each field. Calls `onEdited` with the new options."""
+    """A menu, a check box, a line of text or a spin box for each field. Calls `onEdited` with the new options."""
 
     def __init__(
         self, defaults: AnyOptions, onEdited: Callable[[AnyOptions], None], hidden: tuple[str, ...] = ()
@@ -28,7 +29,7 @@ class OptionsForm(Generic[AnyOptions]):
         for name, editor in self.editors.items():
             layout.addRow(_labelOf(name), editor)
         self.defaultsButton = qt.QPushButton(_("Restore defaults"))
-        self.defaultsButton.connect("clicked()", lambda: onEdited(defaults))
+        self.defaultsButton.connect("clicked()", lambda: onEdited(replace(defaults, **self._valuesOf(hidden))))
         layout.addRow("", self.defaultsButton)
         self.show(defaults)
 
@@ -40,11 +41,16 @@ class OptionsForm(Generic[AnyOptions]):
             if editor.inherits("QLineEdit"):
                 if (editor.text.strip() or editor.placeholderText) != value:  # Setting it would move the cursor.
                     editor.setText(value)
+            elif editor.inherits("QCheckBox"):
+                editor.setChecked(value)
             elif editor.inherits("QComboBox"):
                 editor.setCurrentIndex(0 if value is None else editor.findText(value))
             else:
                 editor.setValue(editor.minimum if value is None else value)
             editor.blockSignals(False)
+
+    def _valuesOf(self, names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: getattr(self.options, name) for name in names}
 
     def _createEditor(self, entry: Field[Any]) -> qt.QWidget:
         kind, optional = entry.metadata["kind"], entry.default is None
@@ -57,11 +63,15 @@ class OptionsForm(Generic[AnyOptions]):
             editor = qt.QComboBox()
             editor.addItems([_("Automatic")] * optional + list(choices))
             editor.connect("currentTextChanged(QString)", edit)
+        elif kind is bool:
+            editor = qt.QCheckBox()
+            editor.connect("clicked(bool)", edit)
         elif kind is str:
             editor = qt.QLineEdit()
             editor.setPlaceholderText(entry.default)
-            editor.setMaxLength(entry.metadata["limits"][1])
-            editor.setValidator(qt.QRegularExpressionValidator(qt.QRegularExpression(f"[{PLAIN_TEXT}]*"), editor))
+            if limits := entry.metadata["limits"]:  # Such a text goes into DICOM.
+                editor.setMaxLength(limits[1])
+                editor.setValidator(qt.QRegularExpressionValidator(qt.QRegularExpression(f"[{PLAIN_TEXT}]*"), editor))
             editor.connect("textEdited(QString)", lambda text: edit(text.strip() or entry.default))
         else:
             editor = qt.QDoubleSpinBox()

@@ -10,8 +10,9 @@ from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
-from CBCTCorrectionLib.panels.notice import Notice, Tone
-from CBCTCorrectionLib.panels.widgets import button, nodeSelector
+from CBCTCorrectionLib.panels.notice import Notice
+from CBCTCorrectionLib.panels.widgets import button, volumeSelector
+from CBCTCorrectionLib.wording import Tone
 
 _KEY = "CBCTCorrection.PatientKey"
 
@@ -19,9 +20,8 @@ _KEY = "CBCTCorrection.PatientKey"
 class PairAdder:
     def __init__(self, logic: CBCTCorrectionLogic, folder: Callable[[], str]) -> None:
         self._logic, self._folder = logic, folder
-        volumes = ["vtkMRMLScalarVolumeNode"]
-        self.cbctSelector = nodeSelector(volumes, _("The uncorrected cone-beam CT."), _("Choose"))
-        self.ctSelector = nodeSelector(volumes, _("Its planning CT, registered to it."), _("Choose"))
+        self.cbctSelector = volumeSelector(_("The uncorrected cone-beam CT."), _("Choose"))
+        self.ctSelector = volumeSelector(_("Its planning CT, registered to it."), _("Choose"))
         self.ctSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._suggestKey)
         self.patientEdit = qt.QLineEdit()
         self.patientEdit.setToolTip(_("Not a name. Give all pairs of one patient the same key."))

@@ -12,8 +12,11 @@ from slicer.i18n import tr as _
 from cbct_correction import CBCTError
 from cbct_correction.datasets.cases import Case, find_cases
 from cbct_correction.datasets.prepare.result import OVERLAY
-from CBCTCorrectionLib.panels.notice import Notice, Tone
+from CBCTCorrectionLib.panels.notice import Notice
+from CBCTCorrectionLib.panels.view_bar import showRows
 from CBCTCorrectionLib.panels.widgets import button, column, row
+from CBCTCorrectionLib.scene.review import Review, View
+from CBCTCorrectionLib.wording import Tone
 
 _PICTURE_HEIGHT = 460
 
@@ -112,4 +115,4 @@ class PairReview:
         except (CBCTError, OSError, RuntimeError) as error:
             self.notice.show(_("Cannot load this pair. {cause}").format(cause=error), Tone.ERROR)
             return
-        slicer.util.setSliceViewerLayers(background=ct, foreground=cbct, foregroundOpacity=0.5, fit=True)
+        showRows(Review(cbct, None, ct).rows(View.FUSION), framed=cbct)

@@ -11,9 +11,9 @@ from slicer.i18n import tr as _
 from cbct_correction.datasets.prepare.result import Preparation
 from cbct_correction.options.correction import BatchOptions
 from CBCTCorrectionLib.panels.job_view import JobView
-from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.panels.widgets import button, folderEdit
 from CBCTCorrectionLib.process.prepare import PrepareJob
+from CBCTCorrectionLib.wording import Tone, shortened
 
 _MAX_LINES = 5
 
@@ -25,7 +25,7 @@ class Preparer:
         self, pairs: Callable[[], str], onBusyChanged: Callable[[], None], onPrepared: Callable[[], None]
     ) -> None:
         self._pairs, self._onBusyChanged, self._onPrepared = pairs, onBusyChanged, onPrepared
-        self.table: Path | None = None
+        self.table = Path()
         self.studiesEdit = folderEdit(_("DICOM at any depth, or a folder of image files for each patient."))
         self.targetEdit = folderEdit(_("Optional: one patient's CT, as a file or DICOM folder, to align all pairs to."))
         self.targetEdit.filters = ctk.ctkPathLineEdit.Files | ctk.ctkPathLineEdit.Readable
@@ -77,13 +77,10 @@ class Preparer:
             self._onPrepared()  # also after Stop
 
     def _show(self, done: Preparation) -> None:
-        lines = done.failed + done.notes
-        if len(lines) > _MAX_LINES:
-            lines[_MAX_LINES:] = [_("The table has {count} more.").format(count=len(lines) - _MAX_LINES)]
-        self.jobView.notice.show("\n".join([done.summary(), *lines]), Tone.WARNING if done.failed else Tone.SUCCESS)
+        lines = shortened(done.failed + done.notes, _MAX_LINES)
+        self.jobView.tell("\n".join([done.summary(), *lines]), Tone.WARNING if done.failed else Tone.SUCCESS)
         self.table = done.table
         self.tableButton.show()
 
     def _openTable(self) -> None:
-        if not qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self.table))):
-            self.jobView.notice.show(_("No program opens {path}").format(path=self.table), Tone.WARNING)
+        self.jobView.openFile(self.table)

@@ -1,80 +1,104 @@
-"""Shows a measurement's lines, with the volumes side by side."""
+"""A table of figures that is as tall as its rows, so that only the module panel scrolls."""
 
 import html
+from collections.abc import Sequence
 
 import qt
 from slicer.i18n import tr as _
 
-from cbct_correction.evaluation.table import CIRCULAR, FAIL, INCOMPLETE, PASS
-from CBCTCorrectionLib.panels.notice import Tone
+from cbct_correction.evaluation.rows import Verdict
+from cbct_correction.evaluation.summary import Cell, Line
+from CBCTCorrectionLib.wording import toneOf
 
-_MARKS = {
-    PASS: ("\N{CHECK MARK}", Tone.SUCCESS),
-    FAIL: ("\N{BALLOT X}", Tone.ERROR),
-    INCOMPLETE: ("?", Tone.WARNING),
-    CIRCULAR: ("\N{CLOCKWISE OPEN CIRCLE ARROW}", Tone.WARNING),
+_MARKS: dict[str, str] = {
+    Verdict.PASS: "\N{CHECK MARK}",
+    Verdict.FAIL: "\N{BALLOT X}",
+    Verdict.CIRCULAR: "\N{CLOCKWISE OPEN CIRCLE ARROW}",
 }
 
 
 class ResultsTable:
     def __init__(self) -> None:
-        self.lines: list[list[str]] = []
-        self.widget = qt.QTableWidget()
+        self.titles: list[str] = []
+        self.lines: list[Line] = []
+        self.widget = flatTable()
         self.widget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
-        self.widget.setWordWrap(False)
-        self.widget.verticalHeader().hide()
-        self.widget.verticalHeader().setDefaultSectionSize(self.widget.fontMetrics().height() + 5)
-        self.widget.setMinimumHeight(14 * self.widget.fontMetrics().height())
+        self.widget.hide()
 
-    def show(self, lines: list[list[str]]) -> None:
-        """The first line names the columns. Only cells that changed are touched, to keep up with a dragged ROI."""
-        before, self.lines = self.lines, lines
-        self.widget.setVisible(bool(lines))
-        if [line[0] for line in before] != [line[0] for line in lines] or before[:1] != lines[:1]:
-            before = [[] for _line in lines]
+    def show(self, titles: Sequence[str], lines: Sequence[Line]) -> None:
+        """A line with no cells is a heading. Only lines that changed are touched, to keep up with a dragged ROI."""
+        before, self.lines = self.lines, list(lines)
+        if list(titles) != self.titles or [line["label"] for line in before] != [line["label"] for line in lines]:
+            before, self.titles = [], list(titles)
             self._reset()
-        for row, (old, new) in enumerate(zip(before[1:], lines[1:], strict=True)):
-            if old != new:
-                for column in range(len(new) - 1):
-                    self.widget.setItem(row, column, _item(new, column))
-
-    def reveal(self, roiName: str) -> None:
-        rows = [row for row, line in enumerate(self.lines[1:]) if line[0].strip().startswith(f"{roiName}: ")]
-        for row in rows[::-1]:
-            self.widget.scrollToItem(self.widget.item(row, 0))
+        for row, line in enumerate(lines):
+            if before[row : row + 1] != [line]:
+                self.widget.setItem(row, 0, _labelItem(line))
+                for column, cell in enumerate(line["cells"], 1):
+                    self.widget.setItem(row, column, _cellItem(cell, line["tolerance"]))
+        if before != self.lines:
+            for column in range(1, len(titles)):
+                self.widget.resizeColumnToContents(column)
+        self.widget.setVisible(bool(lines))
 
     def _reset(self) -> None:
-        titles = self.lines[0][:-1] if self.lines else []
         self.widget.clearSpans()
-        self.widget.setRowCount(max(len(self.lines) - 1, 0))
-        self.widget.setColumnCount(len(titles))
-        self.widget.setHorizontalHeaderLabels(titles)
-        header = self.widget.horizontalHeader()
-        header.setSectionResizeMode(qt.QHeaderView.Stretch)
-        if titles:
-            header.setSectionResizeMode(0, qt.QHeaderView.Interactive)
-            header.resizeSection(0, 24 * self.widget.fontMetrics().averageCharWidth())
-        for row, line in enumerate(self.lines[1:]):
-            if not any(line[1:]):
-                self.widget.setSpan(row, 0, 1, len(titles))
+        self.widget.clearContents()
+        self.widget.setColumnCount(len(self.titles))
+        self.widget.setHorizontalHeaderLabels(self.titles)
+        setRowCount(self.widget, len(self.lines))
+        if self.titles:
+            self.widget.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Fixed)
+            self.widget.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
+        for row, line in enumerate(self.lines):
+            if not line["cells"]:
+                self.widget.setSpan(row, 0, 1, len(self.titles))
 
 
-def _item(line: list[str], column: int) -> qt.QTableWidgetItem:
-    """The panel is narrow, so a verdict is a mark and a colour, and the tolerance is in the tool tip."""
-    text = line[column]
+def flatTable() -> qt.QTableWidget:
+    """A table with no scroll bars. Size it with `setRowCount`."""
+    table = qt.QTableWidget()
+    table.setWordWrap(False)
+    table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
+    table.setVerticalScrollBarPolicy(qt.Qt.ScrollBarAlwaysOff)
+    table.setHorizontalScrollBarPolicy(qt.Qt.ScrollBarAlwaysOff)
+    table.horizontalHeader().setHighlightSections(False)
+    table.verticalHeader().hide()
+    table.verticalHeader().setMinimumSectionSize(1)
+    table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 5)
+    return table
+
+
+def setRowCount(table: qt.QTableWidget, count: int) -> None:
+    table.setRowCount(count)
+    heights = table.horizontalHeader().sizeHint.height(), table.verticalHeader().length(), 2 * table.frameWidth
+    table.setFixedHeight(sum(heights))
+
+
+def _labelItem(line: Line) -> qt.QTableWidgetItem:
+    item = _item(line["label"], line["label"])
+    font = item.font()
+    font.setBold(not line["cells"])
+    item.setFont(font)
+    return item
+
+
+def _cellItem(cell: Cell, tolerance: str) -> qt.QTableWidgetItem:
+    """The panel is narrow, so a verdict is a mark and a colour, and the rest is in the tool tip."""
+    text, verdict = "\N{EN DASH}" if cell["why"] else cell["text"], cell["verdict"]
+    details = [
+        f"{cell['text']}: {cell['why']}" if cell["why"] else cell["text"],
+        verdict or "",
+        _("Tolerance: {limit}").format(limit=tolerance) if tolerance else "",
+    ]
+    item = _item(f"{_MARKS.get(verdict, '?')} {text}" if verdict else text, *details)
+    item.setTextAlignment(qt.Qt.AlignRight | qt.Qt.AlignVCenter)
+    if verdict:
+        item.setBackground(qt.QBrush(qt.QColor(*toneOf(verdict).value, 60)))
+    return item
+
+
+def _item(text: str, *details: str) -> qt.QTableWidgetItem:
     item = qt.QTableWidgetItem(text)
-    if text:
-        tolerance = _("Tolerance: {limit}").format(limit=line[-1]) if line[-1] else ""
-        item.setToolTip(f"<p>{html.escape(text)}</p>{tolerance}")  # A tool tip would render markup in a name.
-    if not any(line[1:]):
-        font = item.font()
-        font.setBold(True)
-        item.setFont(font)
-    elif column:
-        item.setTextAlignment(qt.Qt.AlignRight | qt.Qt.AlignVCenter)
-        value, _space, verdict = text.removesuffix(")").rpartition(" (")
-        if verdict in _MARKS:
-            mark, tone = _MARKS[verdict]
-            item.setText(f"{mark} {verdict if line[0] == 'Verdict' else value}")
-            item.setBackground(qt.QBrush(qt.QColor(*map(int, tone.value.split(",")), 60)))
+    item.setToolTip("".join(f"<p>{html.escape(line)}</p>" for line in details if line))  # It would render a name.
     return item

@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 from cbct_correction import CBCTError
 from cbct_correction.evaluation.rois.roi import TISSUES, Roi
 from cbct_correction.io.spreadsheets import parse_number
+from CBCTCorrectionLib.panels.results_table import flatTable, setRowCount
 from CBCTCorrectionLib.scene.rois import setProperties
 from CBCTCorrectionLib.scene.views import jumpTo
 
@@ -27,17 +28,13 @@ class RoiList:
         self._onError = onError
         self._entries: list[tuple[slicer.vtkMRMLNode, str, Roi]] = []
         self._shown: list[list[str]] = []
-        self.widget = qt.QTableWidget(0, 4)
-        self.widget.setHorizontalHeaderLabels([_("ROI"), _("Tissue"), _("Expected HU"), _("Tolerance HU")])
+        self.widget = flatTable()
+        self.widget.setColumnCount(4)
+        self.widget.setHorizontalHeaderLabels([_("ROI"), _("Tissue"), _("Expected HU"), _("Tolerance")])
         self.widget.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
-        self.widget.horizontalHeader().setHighlightSections(False)
-        self.widget.verticalHeader().hide()
-        self.widget.verticalHeader().setDefaultSectionSize(self.widget.fontMetrics().height() + 8)
-        self.widget.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
-        self.widget.setFixedHeight(9 * self.widget.fontMetrics().height())
         self.widget.setToolTip(_("Click an ROI to go to it. Double-click a value to edit it."))
         self.widget.connect("cellChanged(int,int)", self._onNumberEdited)
-        self.widget.connect("cellClicked(int,int)", self._goTo)
+        self.widget.connect("cellClicked(int,int)", self.goTo)
 
     def selectedNodes(self) -> list[slicer.vtkMRMLNode]:
         return [self._entries[index.row()][0] for index in self.widget.selectionModel().selectedRows()]
@@ -54,12 +51,16 @@ class RoiList:
             for _node, _key, roi in entries
         ]
         self.widget.blockSignals(True)
-        self.widget.setRowCount(len(lines))
+        setRowCount(self.widget, len(lines))
         for row, line in enumerate(lines):
             if self._shown[row : row + 1] != [line]:
                 self._fill(row, line)
         self.widget.blockSignals(False)
         self._shown = lines
+
+    def goTo(self, row: int, column: int) -> None:
+        if row < len(self._entries) and not (roi := self._entries[row][2]).is_empty:
+            jumpTo(slicer.mrmlScene, roi.grid.corners().mean(0))
 
     def _fill(self, row: int, line: list[str]) -> None:
         for column in (0, *_NUMBERS):
@@ -84,7 +85,3 @@ class RoiList:
         else:
             node, key, _roi = self._entries[row]
             setProperties(node, key, **{_NUMBERS[column]: value})
-
-    def _goTo(self, row: int, column: int) -> None:
-        if not (roi := self._entries[row][2]).is_empty:
-            jumpTo(slicer.mrmlScene, roi.grid.corners().mean(0))

@@ -3,9 +3,7 @@
 import re
 from pathlib import Path
 
-import ctk
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError, TrainOptions
@@ -15,15 +13,17 @@ from cbct_correction.training.run.result import TrainingResult
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.model_selector import ModelSelector
-from CBCTCorrectionLib.panels.notice import Notice, Tone
+from CBCTCorrectionLib.panels.notice import Notice
 from CBCTCorrectionLib.panels.options_form import OptionsForm
 from CBCTCorrectionLib.panels.pair_adder import PairAdder
 from CBCTCorrectionLib.panels.pair_review import PairReview
 from CBCTCorrectionLib.panels.preparer import Preparer
-from CBCTCorrectionLib.panels.widgets import button, folderEdit, row
+from CBCTCorrectionLib.panels.view_bar import showChart
+from CBCTCorrectionLib.panels.widgets import button, folded, folderEdit, form, mainButton, page, row
+from CBCTCorrectionLib.preferences import rememberModel
 from CBCTCorrectionLib.process.train import TrainJob
-from CBCTCorrectionLib.scene.curves import storeCurves
-from CBCTCorrectionLib.trained_models import rememberModel
+from CBCTCorrectionLib.scene.charts import Curve, storeChart
+from CBCTCorrectionLib.wording import Tone
 
 FOLDER_SETTINGS = ("CBCTCorrection/Train/Pairs", "CBCTCorrection/Train/Run")
 
@@ -77,8 +77,7 @@ class TrainPanel:
             TrainOptions(), lambda options: self.optionsForm.show(options), hidden=("network",)
         )
         self.hint, self.warnings = Notice(), Notice()
-        self.startButton = button(_("Start"), _("Train in the background."), self._start)
-        self.startButton.setMinimumHeight(2 * self.startButton.fontMetrics().height() + 4)
+        self.startButton = mainButton(_("Start"), _("Train in the background."), self._start)
         self.jobView = JobView(self._onBusyChanged)
         self.jobView.cancelButton.setText(_("Stop"))
         self.curveMenu = qt.QComboBox()
@@ -90,26 +89,17 @@ class TrainPanel:
         self._timer.connect("timeout()", self._follow)
 
     def _layOut(self) -> None:
-        self._choices = qt.QWidget()
-        form = qt.QFormLayout(self._choices)
-        form.setContentsMargins(0, 0, 0, 0)
-        form.addRow(_("Pairs:"), self.pairsEdit)
-        for part in (self.preparer, self.pairAdder, self.review):
-            form.addRow(part.widget)
-        form.addRow(_("Network:"), self.networkMenu)
-        form.addRow(_("Model:"), self.modelSelector.widget)
-        form.addRow(_("Run folder:"), self.runEdit)
-        self.advanced = ctk.ctkCollapsibleButton()
-        self.advanced.text = _("Advanced")
-        qt.QVBoxLayout(self.advanced).addWidget(self.optionsForm.widget)
-        self.advanced.collapsed = True
+        self._choices = form(
+            (_("Pairs:"), self.pairsEdit),
+            *(part.widget for part in (self.preparer, self.pairAdder, self.review)),
+            (_("Network:"), self.networkMenu),
+            (_("Model:"), self.modelSelector.widget),
+            (_("Run folder:"), self.runEdit),
+        )
+        self.advanced = folded(_("Advanced"), self.optionsForm.widget)
         self._curves = row(self.curveMenu, self.plotButton)
-        self.widget = qt.QWidget()
-        layout = qt.QVBoxLayout(self.widget)
-        parts = (self._choices, self.hint.widget, self.startButton, self.jobView.widget, self.warnings.widget)
-        for part in (*parts, self._curves, self.advanced):
-            layout.addWidget(part)
-        layout.addStretch()
+        notices = (self.jobView.widget, self.warnings.widget)
+        self.widget = page(self._choices, self.hint.widget, self.startButton, *notices, self._curves, self.advanced)
 
     def _refresh(self) -> None:
         busy, resumes, fineTunes = self.jobView.busy, self._resumes, self.networkMenu.currentIndex == 0
@@ -162,8 +152,8 @@ class TrainPanel:
         self._refresh()
 
     def _follow(self) -> None:
-        if self._job and (output := getattr(self._job, "output", None)):
-            self.warnings.show("\n".join(output.warnings), Tone.WARNING)
+        if self._job:
+            self.warnings.show("\n".join(self._job.output.warnings), Tone.WARNING)
             self._plot(show=False)
 
     def _plot(self, show: bool) -> None:
@@ -177,13 +167,15 @@ class TrainPanel:
             return
         losses = [name for name in history if name not in ("step", files.VALIDATION_MAE, files.VALIDATION_SSIM)]
         columns = ([files.VALIDATION_MAE], [files.VALIDATION_SSIM], losses)[self.curveMenu.currentIndex]
-        chart = storeCurves(self._logic.getParameterNode(), history, columns, self.curveMenu.currentText)
-        if (show or not self._plotted) and slicer.app.layoutManager():
-            slicer.modules.plots.logic().ShowChartInLayout(chart)
+        curves = [Curve("step", name, name.replace("_", " "), markers=True) for name in columns]
+        titles = ("Training", _("Step"), self.curveMenu.currentText)
+        chart = storeChart(self._logic.getParameterNode(), "TrainChart", titles, history, curves)
+        if show or not self._plotted:
+            showChart(chart)
         self._plotted = history
         self._curves.setEnabled(True)
 
     def _onTrained(self, result: TrainingResult) -> None:
         text = _("The model is now in the Correct tab. On the validation patients:\n{table}")
         table = re.sub(" +", " ", result.table())  # Its columns are for a terminal.
-        self.jobView.notice.show(text.format(table=table), Tone.INFO if result.warnings() else Tone.SUCCESS)
+        self.jobView.tell(text.format(table=table), Tone.INFO if result.warnings() else Tone.SUCCESS)

@@ -1,4 +1,4 @@
-"""One run of the command line under Slicer's own Python."""
+"""A module of the engine, run by Slicer's own Python."""
 
 import os
 import shutil
@@ -21,11 +21,12 @@ _KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # On Windows, SIGTERM cannot
 
 
 class ChildProcess:
-    """Starts at once and feeds `output`. Calls `onExit` once, with whether the exit status was 0."""
+    """Starts `python -m ARGUMENTS` at once and feeds `output`. Calls `onExit` once, with whether it exited with 0."""
 
-    def __init__(self, arguments: list[str], output: ChildOutput, onExit: Callable[[bool], None]) -> None:
-        self._output = output
-        self._onExit = onExit
+    def __init__(self, arguments: list[str]) -> None:
+        self.output = ChildOutput()
+        self.onExit: Callable[[bool], None] = lambda succeeded: None
+        self.running = True
         # Parented, so that dropping the last Python reference cannot delete it in the middle of its own signal.
         self._process = qt.QProcess(slicer.app)
         self._process.setProcessEnvironment(_environment())
@@ -39,11 +40,15 @@ class ChildProcess:
         self._killTimer.connect("timeout()", self._kill)
 
         python = shutil.which("PythonSlicer") or "PythonSlicer"
-        self._process.start(python, ["-m", "cbct_correction", "--child", *arguments])
+        self._process.start(python, ["-m", *arguments])
         if not self._process.waitForStarted():
             cause = self._process.errorString()
             self._process.deleteLater()
             raise CBCTError(_("PythonSlicer could not be started: {cause}").format(cause=cause))
+
+    def sendLine(self, line: str) -> None:
+        self._process.write(f"{line}\n".encode())
+        self._process.waitForBytesWritten(100)
 
     def waitBriefly(self) -> None:
         """Delivers output and the exit without an event loop."""
@@ -62,20 +67,21 @@ class ChildProcess:
 
     def _kill(self) -> None:
         # PythonSlicer is a launcher that passes on no signals, so the interpreter is killed by the id it reported.
-        if self._output.pid is not None:
+        if self.output.pid is not None:
             with suppress(OSError):
-                os.kill(self._output.pid, _KILL)
+                os.kill(self.output.pid, _KILL)
         self._process.kill()
 
     def _read(self) -> None:
-        self._output.addStderr(self._process.readAllStandardError().data())
-        self._output.addStdout(self._process.readAllStandardOutput().data())
+        self.output.addStderr(self._process.readAllStandardError().data())
+        self.output.addStdout(self._process.readAllStandardOutput().data())
 
     def _onFinished(self, exitCode: int, exitStatus: int) -> None:
         self._killTimer.stop()
         self._read()
         self._process.deleteLater()
-        self._onExit(exitStatus == qt.QProcess.NormalExit and exitCode == 0)
+        self.running = False
+        self.onExit(exitStatus == qt.QProcess.NormalExit and exitCode == 0)
 
 
 def _environment() -> qt.QProcessEnvironment:

@@ -12,29 +12,33 @@ from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
 from cbct_correction.progress import Progress, silent
-from CBCTCorrectionLib.process.child import ChildProcess
 from CBCTCorrectionLib.process.output import ChildOutput
+from CBCTCorrectionLib.process.standby import startCommand
 from CBCTCorrectionLib.requirements import REQUIREMENTS
-from CBCTCorrectionLib.scene.background import pumping
+from CBCTCorrectionLib.scene.background import Cancelled, pumping
 from CBCTCorrectionLib.scene.watch import SceneWatch
 
 Result = TypeVar("Result")
-
-
-class Cancelled(CBCTError):
-    """The work was stopped on purpose."""
 
 
 class Job(ABC, Generic[Result]):
     """One command, run once. It is cancelled if the scene closes, Slicer quits or one of `inputs` is deleted."""
 
     requirements: Sequence[str] = REQUIREMENTS
+    startsWarm = False
+    """Whether it takes the process that stands by, if one does."""
+    needsScene = True
+    """If not, it goes on while the user closes the scene and works on other patients."""
+    partlySucceeds = False
+    """Whether the command can give a result and still fail, because it had to leave some of its inputs out."""
+    stoppedMessage = ""
     graceMs = 1000
     """How long the cancelled command may take to end by itself."""
 
     def __init__(self, inputs: Sequence[slicer.vtkMRMLNode] = ()) -> None:
         self.running = False
         self.error: CBCTError | None = None
+        self.output = ChildOutput()
         self._inputs = inputs
 
     @abstractmethod
@@ -56,7 +60,6 @@ class Job(ABC, Generic[Result]):
         `processEvents` is called while volumes are being written and read.
         """
         self._onFinished, self._processEvents = onFinished, processEvents
-        self.output = ChildOutput(progress)
         try:
             self._folder = tempfile.TemporaryDirectory(prefix="CBCTCorrection-", dir=slicer.app.temporaryPath)
         except OSError as error:
@@ -65,11 +68,12 @@ class Job(ABC, Generic[Result]):
             with pumping(processEvents):
                 arguments = self.prepare(Path(self._folder.name))
             self._checkInputs()
-            self._child = ChildProcess(arguments, self.output, self._onExit)
+            self._child = startCommand(arguments, self.startsWarm)
         except BaseException:
             self._folder.cleanup()
             raise
-        self.running = True
+        self.output, self.running = self._child.output, True
+        self.output.progress, self._child.onExit = progress, self._onExit
         self._watch = SceneWatch(slicer.mrmlScene, self._inputs, self._onSceneLost)
         slicer.app.connect("aboutToQuit()", self.stop)
 
@@ -91,7 +95,7 @@ class Job(ABC, Generic[Result]):
     def cancel(self, reason: str = "") -> None:
         """Returns at once. Nothing is added to the scene afterwards."""
         if self.running and not self.error:
-            self.error = Cancelled(reason or _("Cancelled."))
+            self.error = Cancelled(reason or self.stoppedMessage or _("Cancelled."))
             self._child.askToStop(self.graceMs)
 
     def stop(self) -> None:
@@ -106,7 +110,8 @@ class Job(ABC, Generic[Result]):
             raise Cancelled(_("Stopped, because a volume was deleted."))
 
     def _onSceneLost(self, reason: str) -> None:
-        self.cancel(reason)
+        if self.needsScene:
+            self.cancel(reason)
 
     def _onExit(self, succeeded: bool) -> None:
         self.running = False
@@ -127,7 +132,12 @@ class Job(ABC, Generic[Result]):
             self._onFinished()
 
     def _collectOrRaise(self, succeeded: bool) -> Result:
-        if failure := self.output.failure(succeeded):
+        if (failure := self.output.failure(succeeded)) and not (self.partlySucceeds and self.output.result):
             raise CBCTError(failure)
         assert self.output.result is not None
         return self.collect(self.output.result)
+
+
+def absolute(path: str | Path) -> Path:
+    """For a command, since the child has another working directory."""
+    return Path(path).expanduser().absolute()

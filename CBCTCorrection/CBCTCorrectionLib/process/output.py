@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from cbct_correction.progress import Progress
+from cbct_correction.progress import Progress, silent
 
 _KEPT_LOG_BYTES = 20_000
 
@@ -11,11 +11,11 @@ _KEPT_LOG_BYTES = 20_000
 class ChildOutput:
     """Collects the JSON lines of stdout and the end of stderr, however the pipes cut them."""
 
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress = silent) -> None:
         self.pid: int | None = None
         self.result: dict[str, Any] | None = None
         self.warnings: list[str] = []
-        self._progress = progress
+        self.progress = progress
         self._error = ""
         self._unfinishedLine = b""
         self._log = b""
@@ -38,7 +38,7 @@ class ChildOutput:
                 case {"event": "start", "pid": pid}:
                     self.pid = pid
                 case {"event": "progress", "fraction": fraction, "step": step}:
-                    self._progress(fraction, step)
+                    self.progress(fraction, step)
                 case {"event": "result"}:
                     self.result = event
                 case {"event": "warning", "message": message}:

@@ -8,10 +8,12 @@ from slicer.i18n import tr as _
 from cbct_correction.cli.reporting import SAVING_SECONDS
 from cbct_correction.datasets.prepare.result import Preparation
 from cbct_correction.options.correction import BatchOptions
-from CBCTCorrectionLib.process.job import Job
+from CBCTCorrectionLib.process.job import Job, absolute
 
 
 class PrepareJob(Job[Preparation]):
+    needsScene, partlySucceeds = False, True
+    stoppedMessage = _("Stopped. The finished pairs are kept, and Prepare goes on from them.")
     graceMs = 1000 * SAVING_SECONDS
 
     def __init__(
@@ -27,24 +29,9 @@ class PrepareJob(Job[Preparation]):
         self._paths = {"--align-to": alignTo, "--private": private}
 
     def prepare(self, folder: Path) -> list[str]:
-        paths = [f"{flag}={_absolute(path)}" for flag, path in self._paths.items() if path]
-        return ["prepare", *map(_absolute, self._folders), *paths, *self._scanners.as_arguments()]
+        paths = [f"{flag}={absolute(path)}" for flag, path in self._paths.items() if path]
+        return ["prepare", *(str(absolute(path)) for path in self._folders), *paths, *self._scanners.as_arguments()]
 
     def collect(self, result: dict[str, Any]) -> Preparation:
         made, found = ([Path(case) for case in result[key]] for key in ("made", "found"))
         return Preparation(Path(result["table"]), made, found, result["failed"], result["notes"])
-
-    def cancel(self, reason: str = "") -> None:
-        super().cancel(reason or _("Stopped. The finished pairs are kept, and Prepare goes on from them."))
-
-    def _onSceneLost(self, reason: str) -> None:
-        """It needs nothing of the scene."""
-
-    def _collectOrRaise(self, succeeded: bool) -> Preparation:
-        # The command also fails when it has left some scans out, which its result lists.
-        return self.collect(self.output.result) if self.output.result else super()._collectOrRaise(succeeded)
-
-
-def _absolute(path: str | Path) -> str:
-    """The child has another working directory."""
-    return str(Path(path).expanduser().absolute())

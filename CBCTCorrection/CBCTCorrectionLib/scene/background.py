@@ -3,18 +3,22 @@
 An idle Slicer holds Python's lock, so a thread advances only while the main one waits for it, as it does here.
 """
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from importlib import import_module
 from typing import TypeVar
+
+from cbct_correction import CBCTError
 
 Result = TypeVar("Result")
 
 _TURN_SECONDS = 0.02
 _pumps: list[Callable[[], None] | None] = [None]
+
+
+class Cancelled(CBCTError):
+    """The work was stopped on purpose."""
 
 
 @contextmanager
@@ -45,9 +49,3 @@ def takeTurn() -> None:
     if processEvents := _pumps[-1]:
         with pumping(None):
             processEvents()
-
-
-def preload(engineModule: str) -> None:
-    """The first import of scipy or SimpleITK takes a second."""
-    if (name := f"cbct_correction.{engineModule}") not in sys.modules:
-        offload(lambda: import_module(name))

@@ -1,58 +1,39 @@
-"""The DICOM series behind a volume, as Slicer's DICOM database knows it."""
+"""The patient and the series behind a volume, as its DICOM files and Slicer's database know them."""
 
+import shutil
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import slicer
 
+from cbct_correction import CBCTError
 from cbct_correction.datasets.patients import patients_differ
 from CBCTCorrectionLib.scene.results import inputOf
+from CBCTCorrectionLib.scene.sources import headerOf, openDatabase
 
 
-def openDatabase() -> Any:
-    """None until the user has imported DICOM for the first time."""
-    database = getattr(slicer, "dicomDatabase", None)
-    return database if database and database.isOpen else None
+def tagOf(volume: slicer.vtkMRMLScalarVolumeNode | None, keyword: str) -> str:
+    """A DICOM attribute of the volume, or of the scan that it was corrected from. Empty if it is unknown."""
+    return str(headerOf(inputOf(volume) or volume).get(keyword) or "").strip() if volume else ""
 
 
-def instanceOf(volume: slicer.vtkMRMLScalarVolumeNode | None) -> str:
-    """The UID of the first image that the volume was loaded from, if any."""
-    return ((volume and volume.GetAttribute("DICOM.instanceUIDs")) or "").partition(" ")[0]
+def seriesOf(volume: slicer.vtkMRMLScalarVolumeNode | None) -> str:
+    """The UID of the volume's series, or of its scan's, if the database holds that series."""
+    database, series = openDatabase(), tagOf(volume, "SeriesInstanceUID")
+    return series if database and series and database.filesForSeries(series, 1) else ""
 
 
-def seriesOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode | None) -> str:
-    """The UID of the series that the volume was loaded from. Empty if there is none, or it is gone."""
-    file = database.fileForInstance(instanceOf(volume)) if database and instanceOf(volume) else ""
-    return database.seriesForFile(file) if file else ""
-
-
-def sourceSeriesOf(database: Any, corrected: slicer.vtkMRMLScalarVolumeNode) -> str:
-    return seriesOf(database, inputOf(corrected))
-
-
-def frameOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode | None) -> str:
-    """The frame of reference, where it is known."""
-    return database.instanceValue(instanceOf(volume), "0020,0052") if seriesOf(database, volume) else ""
-
-
-def patientIdOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+def patientIdOf(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
     """Empty if it is unknown. A scene that is opened without its database still has it in the subject hierarchy."""
     scan = inputOf(volume) or volume
-    if seriesOf(database, scan):
-        return database.instanceValue(instanceOf(scan), "0010,0020").strip()
     hierarchy = scan.GetScene().GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(scan)
-    return hierarchy.GetAttributeFromItemAncestor(item, "DICOM.PatientID") if item else ""
+    return tagOf(scan, "PatientID") or (hierarchy.GetAttributeFromItemAncestor(item, "DICOM.PatientID") if item else "")
 
 
-def patientsDiffer(database: Any, volumes: Iterable[slicer.vtkMRMLScalarVolumeNode]) -> bool:
-    return patients_differ(patientIdOf(database, volume) for volume in volumes)
-
-
-def patientPositionOf(database: Any, volume: slicer.vtkMRMLScalarVolumeNode) -> str:
-    """Such as HFS. Empty if it is unknown."""
-    scan = inputOf(volume) or volume
-    return database.instanceValue(instanceOf(scan), "0018,5100").strip() if seriesOf(database, scan) else ""
+def patientsDiffer(volumes: Iterable[slicer.vtkMRMLScalarVolumeNode]) -> bool:
+    return patients_differ(map(patientIdOf, volumes))
 
 
 def patientOf(database: Any, series: str) -> str:
@@ -64,15 +45,36 @@ def seriesOfPatient(database: Any, patient: str, *modalities: str) -> list[str]:
     return [series for series in found if database.fieldForSeries("Modality", series) in modalities]
 
 
-def filesForExport(database: Any, series: str) -> list[str]:
-    """Those of the series, and the patient's structure sets and registrations, from which the engine picks."""
-    companions = seriesOfPatient(database, patientOf(database, series), "RTSTRUCT", "REG")
-    return [file for uid in (series, *companions) for file in database.filesForSeries(uid)]
+def filesOfPatient(database: Any, patient: str, *modalities: str) -> list[Path]:
+    series = seriesOfPatient(database, patient, *modalities)
+    return [Path(file) for uid in series for file in database.filesForSeries(uid)]
 
 
-def describePatient(database: Any, patient: str) -> str:
-    name, identifier = (database.fieldForPatient(field, patient) for field in ("PatientsName", "PatientID"))
-    return f"{name.replace('^', ' ').strip()} ({identifier})"
+def gather(files: Iterable[str | Path], folder: Path) -> Path:
+    """Links `files` into a new folder for a command. The database's files can lie anywhere."""
+    try:
+        folder.mkdir()
+        for number, file in enumerate(files):
+            original, link = Path(file).resolve(strict=True), folder / f"{number}.dcm"
+            try:
+                link.symlink_to(original)
+            except OSError:  # Windows lets only some users make links.
+                shutil.copyfile(original, link)
+    except OSError as error:
+        raise CBCTError(
+            f"A file in the DICOM database cannot be read ({error.strerror}). Import the patient's DICOM again."
+        ) from error
+    return folder
+
+
+def describePatients(database: Any) -> dict[str, str]:
+    """The name and ID of each patient, by the database's key."""
+
+    def describe(patient: str) -> str:
+        name, identifier = (database.fieldForPatient(field, patient) for field in ("PatientsName", "PatientID"))
+        return f"{name.replace('^', ' ').strip()} ({identifier})"
+
+    return {patient: describe(patient) for patient in database.patients()} if database else {}
 
 
 def describeSeries(database: Any, series: str) -> str:

@@ -4,48 +4,31 @@ import json
 
 import numpy as np
 import slicer
-import vtk
 
+from cbct_correction import CBCTError
 from cbct_correction.evaluation.curves import Curves, colours, default_line, profiles
 from cbct_correction.evaluation.study import ERROR_LIMIT_HU
+from cbct_correction.evaluation.summary import summarise
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.image.grid import RAS_TO_LPS
+from CBCTCorrectionLib.scene.charts import Curve, removeChart, storeChart
+from CBCTCorrectionLib.scene.geometry import rasMatrix
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
-from CBCTCorrectionLib.scene.measuring import Session
-from CBCTCorrectionLib.scene.world import rasMatrix
+from CBCTCorrectionLib.scene.measuring import SceneStudy
+from CBCTCorrectionLib.scene.overlays import attach, removeWithDisplay
+from CBCTCorrectionLib.scene.stored_summary import storedSummary, storeSummary
+from CBCTCorrectionLib.scene.windows import DIVERGING, useColourScale
 
-_RESULTS = "CBCTCorrection.Results"
 _DEPTHS = "CBCTCorrection.Depths"
-_DIVERGING = "vtkMRMLColorTableNodeFileDivergingBlueRed.txt"
+_SERIES = slicer.vtkMRMLPlotSeriesNode
 
 
-def storeTable(settings: MeasureSettings, session: Session, measurement: Measurement) -> None:
-    titles = ["Quantity", *session.roles, "Tolerance"]
-    lines = [line + [""] * (len(titles) - len(line)) for line in measurement.lines()]
-    table = vtk.vtkTable()
-    for title, *cells in zip(titles, *lines, strict=True):
-        column = vtk.vtkStringArray()
-        column.SetName(title)
-        for cell in cells:
-            column.InsertNextValue(cell)
-        table.AddColumn(column)
+def storeTable(settings: MeasureSettings, compared: SceneStudy, measurement: Measurement) -> None:
+    """The columns are named for the volumes' roles, which fit a narrow panel."""
     node = _output(settings, "Table", "vtkMRMLTableNode", "Image quality")
-    with slicer.util.NodeModify(node):
-        node.SetAndObserveTable(table)
-        node.SetUseColumnTitleAsColumnHeader(True)
-        node.SetLocked(True)
-        # The panel reads this copy, because Slicer's table files lose the quotes in a name.
-        node.SetAttribute(_RESULTS, json.dumps([[titles, *lines], measurement.notes]))
-        depths = measurement.depths
-        columns = enumerate(zip(session.roles, colours(session.study), strict=True))
-        node.SetAttribute(_DEPTHS, depths and json.dumps([[*key, depths.by_angle(n)] for n, key in columns]))
-
-
-def storedTable(settings: MeasureSettings) -> tuple[list[list[str]], list[str]]:
-    """The lines, headed by the columns' names, and the notes. Both are empty until something is measured."""
-    node = settings["Table"]
-    lines, notes = json.loads((node and node.GetAttribute(_RESULTS)) or "[[], []]")
-    return lines, notes
+    storeSummary(node, summarise(measurement) | {"columns": compared.roles})
+    depths, columns = measurement.depths, enumerate(zip(compared.roles, colours(compared.study), strict=True))
+    node.SetAttribute(_DEPTHS, depths and json.dumps([[*key, depths.by_angle(n)] for n, key in columns]))
 
 
 def storedDepths(settings: MeasureSettings) -> list[list]:
@@ -54,19 +37,36 @@ def storedDepths(settings: MeasureSettings) -> list[list]:
     return json.loads((node and node.GetAttribute(_DEPTHS)) or "[]")
 
 
-def storeHistogram(settings: MeasureSettings, session: Session, curves: Curves) -> slicer.vtkMRMLPlotChartNode:
-    return _chart(settings, session, "Histogram", curves, "HU", "% of the mask per 10 HU")
+def storeHistogram(settings: MeasureSettings, compared: SceneStudy, curves: Curves) -> slicer.vtkMRMLPlotChartNode:
+    return _chart(settings, compared, "Histogram", curves, "HU", "% of the mask per 10 HU")
 
 
-def storeProfile(settings: MeasureSettings, session: Session) -> slicer.vtkMRMLPlotChartNode:
+def storeProfile(settings: MeasureSettings, compared: SceneStudy) -> slicer.vtkMRMLPlotChartNode:
     """Along the settings' line, which is drawn through the middle of the scan if there is none."""
     if settings["Line"] is None:
         line = _output(settings, "Line", "vtkMRMLMarkupsLineNode", "Profile line")
         line.CreateDefaultDisplayNodes()
-        slicer.util.updateMarkupsControlPointsFromArray(line, default_line(session.study) @ RAS_TO_LPS[:3, :3])
+        slicer.util.updateMarkupsControlPointsFromArray(line, default_line(compared.study) @ RAS_TO_LPS[:3, :3])
     ends = lineOf(settings)
-    curves = (np.zeros(0), [np.zeros(0)] * len(session.roles)) if ends is None else profiles(session.study, ends)
-    return _chart(settings, session, "Profile", curves, "Distance (mm)", "HU")
+    curves = (np.zeros(0), [np.zeros(0)] * len(compared.roles)) if ends is None else profiles(compared.study, ends)
+    return _chart(settings, compared, "Profile", curves, "Distance (mm)", "HU")
+
+
+def storeCalibration(settings: MeasureSettings, compared: SceneStudy) -> slicer.vtkMRMLPlotChartNode:
+    """The ROIs' measured HU against those expected, with the line that fits each volume."""
+    summary = storedSummary(settings["Table"])
+    if not (summary and (fit := summary["calibration"])):
+        raise CBCTError("The plot needs ROIs with different expected values, such as those of a phantom's template.")
+    order = np.argsort(fit["expected_hu"])
+    x, expected = "Expected HU", np.array(fit["expected_hu"])[order]
+    columns, curves = {x: expected}, [Curve(x, x, "Ideal", "#a0a0a0", _SERIES.LineStyleDash)]
+    for n, (role, colour) in enumerate(zip(compared.roles, colours(compared.study), strict=True)):
+        columns[role] = np.array(fit["measured_hu"][n], float)[order]
+        curves.append(Curve(x, role, role, colour, _SERIES.LineStyleNone, markers=True))
+        if (slope := fit["slope"][n]) is not None and (intercept := fit["intercept_hu"][n]) is not None:
+            columns[f"{role} fit"] = slope * expected + intercept
+            curves.append(Curve(x, f"{role} fit", f"{slope:.3f} x {intercept:+z.0f}", colour))
+    return storeChart(settings.node, "MeasureCalibration", ("Calibration", x, "Measured HU"), columns, curves)
 
 
 def lineOf(settings: MeasureSettings) -> np.ndarray | None:
@@ -77,26 +77,24 @@ def lineOf(settings: MeasureSettings) -> np.ndarray | None:
     return slicer.util.arrayFromMarkupsControlPoints(line, world=True) @ RAS_TO_LPS[:3, :3]
 
 
-def storeErrorMap(settings: MeasureSettings, session: Session, error: np.ndarray) -> slicer.vtkMRMLScalarVolumeNode:
-    study = session.study
+def storeErrorMap(settings: MeasureSettings, compared: SceneStudy, error: np.ndarray) -> slicer.vtkMRMLScalarVolumeNode:
+    study = compared.study
     volume = _output(settings, "ErrorMap", "vtkMRMLScalarVolumeNode", f"{study.names[-1]} error")
     volume.SetIJKToRASMatrix(rasMatrix(study.grid))
     slicer.util.updateVolumeFromArray(volume, error)
-    volume.CreateDefaultDisplayNodes()
-    display = volume.GetDisplayNode()
-    display.AutoWindowLevelOff()
-    display.SetWindowLevel(2 * ERROR_LIMIT_HU, 0)
-    display.SetAndObserveColorNodeID(_DIVERGING)
+    useColourScale(volume, DIVERGING, -ERROR_LIMIT_HU, ERROR_LIMIT_HU, "Error (HU)")
+    attach(volume, settings["CBCT"])
     return volume
 
 
 def removeOutputs(settings: MeasureSettings) -> None:
     """For when they no longer describe the chosen volumes."""
-    nodes = [settings[role] for role in ("Table", "ErrorMap", "HistogramTable", "ProfileTable")]
-    for chart in filter(None, (settings["Histogram"], settings["Profile"])):
-        nodes += [chart, *map(chart.GetNthPlotSeriesNode, range(chart.GetNumberOfPlotSeriesNodes()))]
-    for node in filter(None, nodes):
-        node.GetScene().RemoveNode(node)
+    for role in ("Histogram", "Profile", "Calibration"):
+        removeChart(settings[role])
+    if table := settings["Table"]:
+        table.GetScene().RemoveNode(table)
+    if errorMap := settings["ErrorMap"]:
+        removeWithDisplay(errorMap)
 
 
 def _output(settings: MeasureSettings, role: str, className: str, name: str) -> slicer.vtkMRMLNode:
@@ -106,23 +104,10 @@ def _output(settings: MeasureSettings, role: str, className: str, name: str) -> 
 
 
 def _chart(
-    settings: MeasureSettings, session: Session, title: str, curves: Curves, xLabel: str, yLabel: str
+    settings: MeasureSettings, compared: SceneStudy, title: str, curves: Curves, xLabel: str, yLabel: str
 ) -> slicer.vtkMRMLPlotChartNode:
-    table = _output(settings, f"{title}Table", "vtkMRMLTableNode", f"{title} values")
-    with slicer.util.NodeModify(table):
-        slicer.util.updateTableFromArray(table, [curves[0], *curves[1]], [xLabel, *session.roles])
-    chart = _output(settings, title, "vtkMRMLPlotChartNode", title)
-    if not chart.GetNumberOfPlotSeriesNodes():
-        chart.SetTitle(title)
-        chart.SetXAxisTitle(xLabel)
-        chart.SetYAxisTitle(yLabel)
-        for role, colour in zip(session.roles, colours(session.study), strict=True):
-            series = chart.GetScene().AddNewNodeByClass("vtkMRMLPlotSeriesNode", role)
-            series.SetAndObserveTableNodeID(table.GetID())
-            series.SetXColumnName(xLabel)
-            series.SetYColumnName(role)
-            series.SetPlotType(series.PlotTypeScatter)
-            series.SetMarkerStyle(series.MarkerStyleNone)
-            series.SetColor([level / 255 for level in bytes.fromhex(colour[1:])])
-            chart.AddAndObservePlotSeriesNodeID(series.GetID())
-    return chart
+    columns = {xLabel: curves[0], **dict(zip(compared.roles, curves[1], strict=True))}
+    lines = [
+        Curve(xLabel, role, "", colour) for role, colour in zip(compared.roles, colours(compared.study), strict=True)
+    ]
+    return storeChart(settings.node, f"Measure{title}", (title, xLabel, yLabel), columns, lines)

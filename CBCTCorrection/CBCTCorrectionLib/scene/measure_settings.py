@@ -6,7 +6,7 @@ from pathlib import Path
 import slicer
 
 from cbct_correction import MeasureOptions, Tolerances
-from CBCTCorrectionLib.scene.settings import readOptions, writeOptions
+from CBCTCorrectionLib.scene.settings import Switch, readOptions, writeOptions
 
 FORMAT_VERSION = 1
 VOLUME_ROLES = ("CBCT", "Corrected", "Reference")
@@ -15,6 +15,11 @@ _PREFIX = "Measure."
 
 class MeasureSettings:
     """A typed view of the parameter node. Nodes go by role: `VOLUME_ROLES`, "Line", "DepthPoint" and the outputs."""
+
+    samePatient = Switch(_PREFIX + "samePatient")
+    """The user's word that differing patient IDs are meant. It lapses when another volume is chosen."""
+    anonymous = Switch(_PREFIX + "anonymous")
+    """Whether reports leave out who was scanned."""
 
     def __init__(self, node: slicer.vtkMRMLScriptedModuleNode) -> None:
         self.node = node
@@ -31,6 +36,10 @@ class MeasureSettings:
             if not self.isFromNewerVersion:
                 self.node.SetParameter(_PREFIX + "FormatVersion", str(FORMAT_VERSION))
 
+    def useResampledReference(self, ct: slicer.vtkMRMLScalarVolumeNode) -> None:
+        """Takes another form of the same CT, so what the user has stated about it still holds."""
+        self.node.SetNodeReferenceID("MeasureReference", ct.GetID())
+
     @property
     def isFromNewerVersion(self) -> bool:
         return int(self.node.GetParameter(_PREFIX + "FormatVersion") or 0) > FORMAT_VERSION
@@ -39,15 +48,6 @@ class MeasureSettings:
     def volumes(self) -> dict[str, slicer.vtkMRMLScalarVolumeNode]:
         """Those that are chosen, by role."""
         return {role: volume for role in VOLUME_ROLES if (volume := self[role])}
-
-    @property
-    def samePatient(self) -> bool:
-        """The user's word that differing patient IDs are meant. It lapses when another volume is chosen."""
-        return bool(self.node.GetParameter(_PREFIX + "samePatient") == "True")
-
-    @samePatient.setter
-    def samePatient(self, same: bool) -> None:
-        self.node.SetParameter(_PREFIX + "samePatient", str(same))
 
     @property
     def roiNodes(self) -> list[slicer.vtkMRMLNode]:

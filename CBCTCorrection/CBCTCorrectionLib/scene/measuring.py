@@ -1,8 +1,7 @@
-"""Measures what the settings name, and redoes only what a change touches."""
+"""Hands the volumes and ROIs that the settings name to the engine's metrics."""
 
 from collections.abc import Hashable
-from pathlib import Path
-from typing import Any
+from functools import partial
 
 import numpy as np
 import slicer
@@ -10,68 +9,55 @@ import slicer
 from cbct_correction import CBCTError
 from cbct_correction.evaluation.depth.comparison import Depths, compare_depths
 from cbct_correction.evaluation.depth.rays import as_table
-from cbct_correction.evaluation.rois.reading import Frames, read_rois
 from cbct_correction.evaluation.rois.roi import Roi
-from cbct_correction.evaluation.rois.statistics import RoiStatistics
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate
 from cbct_correction.image.scan import Scan
+from cbct_correction.io.checksums import fingerprint
 from cbct_correction.io.names import distinct
+from cbct_correction.progress import Progress, part_of, silent
 from CBCTCorrectionLib.scene.alignment import applyStoredRegistration
 from CBCTCorrectionLib.scene.background import offload
-from CBCTCorrectionLib.scene.dicom import frameOf, openDatabase, patientPositionOf, patientsDiffer, seriesOf
-from CBCTCorrectionLib.scene.guides import fingerprintOf, guideOf
+from CBCTCorrectionLib.scene.dicom import tagOf
+from CBCTCorrectionLib.scene.geometry import stateOf, toWorld
+from CBCTCorrectionLib.scene.inputs import checkPatient, checkScan, readyPlanningCt
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
-from CBCTCorrectionLib.scene.rois import addRois, roisOf
-from CBCTCorrectionLib.scene.volumes import gridOf
-from CBCTCorrectionLib.scene.world import lpsToWorld, worldImage
+from CBCTCorrectionLib.scene.results import recordOf, worldImage
+from CBCTCorrectionLib.scene.review import uncertaintyOf
+from CBCTCorrectionLib.scene.rois import roisOf
+from CBCTCorrectionLib.scene.volumes import imageOf, placedVoxels
 
 
-def fingerprint(settings: MeasureSettings) -> Hashable:
-    """Changes whenever the volumes would have to be compared again."""
+def stateOfVolumes(settings: MeasureSettings) -> Hashable:
+    """A value that changes whenever the volumes would have to be compared again."""
     return settings.options, settings.samePatient, *((role, stateOf(one)) for role, one in settings.volumes.items())
 
 
-def stateOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Hashable:
-    """Changes when the volume is edited or moved."""
-    voxels, above = volume.GetImageData(), volume.GetParentTransformNode()
-    placed = above and (above.GetID(), above.GetTransformToWorldMTime())
-    return volume.GetID(), voxels and voxels.GetMTime(), gridOf(volume), placed
+def checkVolumes(settings: MeasureSettings) -> None:
+    """Refuses what the command line would, and takes a planning CT with uneven slices in its resampled form."""
+    if settings["CBCT"] is None:
+        raise CBCTError("Choose the CBCT.")
+    checkPatient(settings.volumes.values(), settings.samePatient)
+    for role, volume in settings.volumes.items():
+        if role != "Reference":
+            checkScan(volume)
+        else:
+            settings.useResampledReference(readyPlanningCt(volume))
 
 
-def checkPatient(settings: MeasureSettings, database: Any) -> None:
-    """Two patients can be alike enough to pass for aligned."""
-    if patientsDiffer(database, settings.volumes.values()) and not settings.samePatient:
-        raise CBCTError("The volumes have different patient IDs. If that is meant, tick Same patient in the options.")
-
-
-def pairUp(settings: MeasureSettings, database: Any) -> None:
-    """What DICOM says about the volumes, which comes before any comparison."""
-    checkPatient(settings, database)
+def pairUp(settings: MeasureSettings) -> None:
+    """Does what DICOM says about the volumes, which comes before any comparison."""
+    checkVolumes(settings)
     if settings["CBCT"] and settings["Reference"]:
-        applyStoredRegistration(settings["CBCT"], settings["Reference"], database)
+        applyStoredRegistration(settings["CBCT"], settings["Reference"])
 
 
-def addToRois(settings: MeasureSettings, rois: list[Roi], name: str = "ROIs") -> list[slicer.vtkMRMLNode]:
-    nodes = addRois(settings.node.GetScene(), rois, name)
-    settings.roiNodes = [*settings.roiNodes, *nodes]
-    return nodes
-
-
-def loadRois(settings: MeasureSettings, nameOrFile: str | Path, database: Any) -> None:
-    """Any file that the command's --rois takes. Structures follow the volume that they were drawn on."""
-    if (cbct := settings["CBCT"]) is None:
-        raise CBCTError("Choose the CBCT first.")
-    reference = settings["Reference"]
-    toWorld, referenceToWorld = lpsToWorld(cbct), lpsToWorld(reference or cbct)
-    toScan = np.linalg.inv(toWorld)
-    uids = frameOf(database, cbct), frameOf(database, reference)
-    frames = Frames(*uids, onto_scan=toScan @ referenceToWorld, scan_series=seriesOf(database, cbct))
-    scan, sizeMm = _scanOf(cbct), settings.options.roi_size_mm
-    found = offload(lambda: read_rois(nameOrFile, scan.moved(toScan), sizeMm, frames))
-    # On one grid, or Slicer would save the segmentation at the finest spacing over the widest extent.
-    addToRois(settings, [roi.moved(toWorld).sampled(scan.grid) for roi in found.rois], Path(nameOrFile).stem)
+def measureScene(settings: MeasureSettings, progress: Progress = silent) -> Measurement:
+    """Measures once, and keeps no result in the scene."""
+    pairUp(settings)
+    compared, rois = SceneStudy(settings, part_of(progress, 0, 0.4)), [roi for *_key, roi in LiveRois().of(settings)]
+    return compared.table(settings, rois, compared.depths(settings), part_of(progress, 0.4, 1))
 
 
 class LiveRois:
@@ -90,24 +76,23 @@ class LiveRois:
         return [(node, key, roi) for (node, _), rois in self._read.items() for key, roi in rois.items()]
 
 
-class Session:
-    """The chosen volumes, compared once. It is out of date when their `fingerprint` changes."""
+class SceneStudy:
+    """The chosen volumes, compared once. It is out of date when their `stateOfVolumes` changes."""
 
-    def __init__(self, settings: MeasureSettings) -> None:
-        volumes = settings.volumes
-        if "CBCT" not in volumes:
-            raise CBCTError("Choose the CBCT.")
+    def __init__(self, settings: MeasureSettings, progress: Progress = silent) -> None:
+        volumes, options = settings.volumes, settings.options
         self.roles = list(volumes)
         reference = volumes.pop("Reference", None)
         names = distinct(volume.GetName() for volume in volumes.values())
-        database, options = openDatabase(), settings.options
-        self._scannedAs = patientPositionOf(database, volumes["CBCT"])
-        guides = [guideOf(database, volume) for volume in volumes.values()]
-        scans = {name: _scanOf(volume) for name, volume in zip(names, volumes.values(), strict=True)}
-        referenceScan = _scanOf(reference) if reference else None
-        self.study = offload(lambda: Study(scans, referenceScan, options=options))
-        self.study.mark_guided(guides, lambda: fingerprintOf(reference))
-        self._statistics: dict[Roi, list[RoiStatistics]] = {}
+        self._scannedAs = tagOf(volumes["CBCT"], "PatientPosition")
+        guides = [record.guide if (record := recordOf(volume)) else "" for volume in volumes.values()]
+        progress(0, "Reading the volumes")
+        scans = {name: scanOf(volume) for name, volume in zip(names, volumes.values(), strict=True)}
+        referenceScan = scanOf(reference) if reference else None
+        self.study = offload(lambda: Study(scans, referenceScan, options=options, progress=part_of(progress, 0.2, 1)))
+        self.study.mark_guided(guides, lambda: offload(partial(fingerprint, imageOf(reference))))
+        if errors := uncertaintyOf(volumes.get("Corrected")):
+            self.study.uncertainty = Scan(*placedVoxels(errors, toWorld(errors)))
         self._depths: dict[Hashable, Depths] = {}
 
     def depths(self, settings: MeasureSettings) -> Depths | None:
@@ -119,14 +104,11 @@ class Session:
             self._depths = {key: offload(lambda: compare_depths(self.study, np.array(point), table, self._scannedAs))}
         return self._depths[key]
 
-    def table(self, settings: MeasureSettings, rois: list[Roi], depths: Depths | None = None) -> Measurement:
+    def table(
+        self, settings: MeasureSettings, rois: list[Roi], depths: Depths | None = None, progress: Progress = silent
+    ) -> Measurement:
         contrasts, tolerances = contrastsOf(settings, rois), settings.tolerances
-
-        def work() -> Measurement:
-            self._statistics = {roi: self._statistics.get(roi) or self.study.statistics(roi) for roi in rois}
-            return tabulate(self.study, self._statistics, contrasts, tolerances, depths)
-
-        return offload(work)
+        return offload(lambda: tabulate(self.study, rois, contrasts, tolerances, depths, progress))
 
 
 def depthPointOf(settings: MeasureSettings) -> tuple[float, ...] | None:
@@ -146,7 +128,7 @@ def contrastsOf(settings: MeasureSettings, rois: list[Roi]) -> list[tuple[str, s
     return [(foreground, other) for other in ([background] if background else others)] if foreground else []
 
 
-def _scanOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
+def scanOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
     image = worldImage(volume)
     try:
         return offload(lambda: Scan.of(image))

@@ -1,140 +1,89 @@
-"""A corrected volume in the scene, and what it remembers about its correction."""
+"""A corrected volume in the scene. Its record is kept in its attributes, which are saved with the scene."""
 
 import json
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import asdict, fields
+from typing import Any
 
+import SimpleITK as sitk
 import slicer
 
-from cbct_correction.io.formats import image_extension
+from cbct_correction import Record
+from cbct_correction.options import DEFAULT_MODEL
+from CBCTCorrectionLib.scene.geometry import toWorld
 from CBCTCorrectionLib.scene.hierarchy import placeBeside
-from CBCTCorrectionLib.scene.volumes import addVolume
+from CBCTCorrectionLib.scene.sources import recordInSource
+from CBCTCorrectionLib.scene.volumes import addVolume, imageOf
 
-if TYPE_CHECKING:
-    from cbct_correction.io.record import Record
-
-_PREFIX = "CBCTCorrection."
 _INPUT_ROLE = "CBCTCorrectionInput"
+_CHECKSUMS = ("scan_checksum", "checksum")
+"""These two fields share one attribute."""
 
 
-@dataclass(frozen=True)
-class CorrectionRecord:
-    """Kept in the volume's attributes, so that it is saved with the scene and shows in the Data module."""
+def storeRecord(volume: slicer.vtkMRMLScalarVolumeNode, record: Record) -> None:
+    """Sets an attribute for each field, such as `CBCTCorrection.Truncated`. What is not text is stored as JSON."""
+    values = asdict(record)
+    values["checksums"] = " ".join(map(values.pop, _CHECKSUMS)).strip()
+    with slicer.util.NodeModify(volume):
+        for name, value in values.items():
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            volume.SetAttribute(_attribute(name), text or None)
 
-    model: str
-    modelSha256: str
-    device: str
-    truncated: bool
-    notes: tuple[str, ...]
-    inputOffsetHu: int = 0
-    """1000 if the scan was stored as HU + 1000."""
-    checksums: tuple[str, str] = ("", "")
-    """Of the scan's voxels and of its own, by which an export knows them again."""
-    guide: str = ""
-    """The fingerprint of the planning CT that guided it."""
-    extension: str = ""
-    """What an export needs to know of an enlarged grid."""
 
-    @classmethod
-    def fromResult(cls, result: dict[str, Any]) -> Self:
-        """From the result event of the `correct` command."""
-        model, sha256, device, truncated = (result[key] for key in ("model", "model_sha256", "device", "truncated"))
-        notes, checksums = tuple(result["notes"]), tuple(result["checksums"])
-        return cls(
-            model,
-            sha256,
-            device,
-            truncated,
-            notes,
-            result["input_offset_hu"],
-            checksums,
-            result["guide"],
-            result["extension"],
-        )
+def recordOf(volume: slicer.vtkMRMLScalarVolumeNode | None) -> Record | None:
+    """The record of a volume that was corrected here, or loaded from a file or DICOM series that we wrote."""
+    if volume is None:
+        return None
+    if volume.GetAttribute(_attribute("truncated")) is None:
+        if record := recordInSource(volume):
+            storeRecord(volume, record)  # Saving the scene gives the volume a new file, which holds no record.
+        return record
+    checksums = (volume.GetAttribute(_attribute("checksums")) or "").split()
+    values: dict[str, Any] = dict(zip(_CHECKSUMS, checksums, strict=False))
+    for entry in fields(Record):
+        if text := volume.GetAttribute(_attribute(entry.name)):
+            value = text if isinstance(entry.default, str) else json.loads(text)
+            values[entry.name] = tuple(value) if isinstance(value, list) else value
+    return Record(**values)
 
-    @classmethod
-    def of(cls, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Self | None:
-        """None unless `volume` is the result of a correction."""
-        if volume is None or volume.GetAttribute(_PREFIX + "Model") is None:
-            return None
-        model, sha256, device, truncated, notes, offsetHu, checksums = (
-            volume.GetAttribute(_PREFIX + name) or ""
-            for name in ("Model", "ModelSHA256", "Device", "Truncated", "Notes", "InputOffsetHU", "Checksums")
-        )
-        guide, extension = (volume.GetAttribute(_PREFIX + name) or "" for name in ("Guide", "Extension"))
-        sentences = tuple(json.loads(notes or "[]"))
-        return cls(
-            model,
-            sha256,
-            device,
-            truncated == "true",
-            sentences,
-            int(offsetHu or 0),
-            checksums.partition(" ")[::2],
-            guide,
-            extension,
-        )
 
-    def storeOn(self, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
-        volume.SetAttribute(_PREFIX + "Model", self.model)
-        volume.SetAttribute(_PREFIX + "ModelSHA256", self.modelSha256)
-        volume.SetAttribute(_PREFIX + "Device", self.device)
-        volume.SetAttribute(_PREFIX + "Truncated", json.dumps(self.truncated))
-        volume.SetAttribute(_PREFIX + "Notes", json.dumps(self.notes, ensure_ascii=False))
-        volume.SetAttribute(_PREFIX + "InputOffsetHU", str(self.inputOffsetHu))
-        volume.SetAttribute(_PREFIX + "Checksums", " ".join(self.checksums))
-        volume.SetAttribute(_PREFIX + "Guide", self.guide or None)
-        volume.SetAttribute(_PREFIX + "Extension", self.extension or None)
+def worldImage(volume: slicer.vtkMRMLScalarVolumeNode) -> sitk.Image:
+    """A copy of the volume as it lies in the world, with its record if it has one."""
+    record, image = recordOf(volume), imageOf(volume, toWorld(volume))
+    if record:
+        record.store_on(image)
+    return image
 
 
 def addCorrectedVolume(
-    inputVolume: slicer.vtkMRMLScalarVolumeNode, source: Path | slicer.vtkMRMLScalarVolumeNode, record: CorrectionRecord
+    scan: slicer.vtkMRMLScalarVolumeNode, volume: slicer.vtkMRMLScalarVolumeNode, record: Record, model: str
 ) -> slicer.vtkMRMLScalarVolumeNode:
-    """A new node rather than a clone, which would claim the input's DICOM instances as its own."""
-    volume = addVolume(inputVolume.GetScene(), source, f"{inputVolume.GetName()} corrected")
+    """Adds `volume` beside its scan and under the same transform, named for what was done and by which `model`."""
+    addVolume(scan.GetScene(), volume, f"{scan.GetName()} {_describeWork(record, model)}")
     if not record.extension:
-        volume.CopyOrientation(inputVolume)  # Undoes the rounding in the file's header.
-    volume.SetAndObserveTransformNodeID(inputVolume.GetTransformNodeID())
-    volume.SetNodeReferenceID(_INPUT_ROLE, inputVolume.GetID())
-    record.storeOn(volume)
-    placeBeside(volume, inputVolume)
+        volume.CopyOrientation(scan)  # Undoes the rounding in the file's header.
+    volume.SetAndObserveTransformNodeID(scan.GetTransformNodeID())
+    volume.SetNodeReferenceID(_INPUT_ROLE, scan.GetID())
+    storeRecord(volume, record)
+    placeBeside(volume, scan)
     return volume
 
 
-def provenanceOf(volume: slicer.vtkMRMLScalarVolumeNode | None) -> "Record | None":
-    """The engine's record of a volume that was corrected here, or loaded from a file that the command line wrote."""
-    own, file = CorrectionRecord.of(volume), fileOf(volume) if volume else None
-    if not (own or (file and _mentionsUs(file))):
-        return None
-    from cbct_correction.io.image_files import read_record  # It imports SimpleITK, which takes half a second.
-    from cbct_correction.io.record import Record
-
-    if own:
-        return Record(own.model, own.modelSha256, own.truncated, *own.checksums, own.guide, own.extension)
-    return read_record(file) if file else None
-
-
-def _mentionsUs(file: Path) -> bool:
-    """The formats that hold a record start with a header of plain text."""
-    with suppress(OSError), file.open("rb") as opened:
-        return b"cbct_correction" in opened.read(1 << 20)
-    return False
-
-
-def fileOf(volume: slicer.vtkMRMLScalarVolumeNode) -> Path | None:
-    """The image file that the volume was loaded from."""
-    file = Path(volume.GetStorageNode().GetFileName() or "") if volume.GetStorageNode() else Path()
-    return file if image_extension(file) else None
-
-
-def inputOf(corrected: slicer.vtkMRMLScalarVolumeNode) -> slicer.vtkMRMLScalarVolumeNode | None:
+def inputOf(corrected: slicer.vtkMRMLScalarVolumeNode | None) -> slicer.vtkMRMLScalarVolumeNode | None:
     """The scan that was corrected, while it is in the scene."""
-    return corrected.GetNodeReference(_INPUT_ROLE)
+    return corrected.GetNodeReference(_INPUT_ROLE) if corrected else None
 
 
-def inputOffsetOf(corrected: slicer.vtkMRMLScalarVolumeNode) -> int:
-    """What to add to a level in HU to show the same tissue in the scan that was corrected."""
-    record = CorrectionRecord.of(corrected)
-    return record.inputOffsetHu if record else 0
+def _describeWork(record: Record, model: str) -> str:
+    """Such as "corrected by unet, guided, extended". The default model is not named."""
+    steps = {
+        "corrected" if model == DEFAULT_MODEL else f"corrected by {model}": True,
+        "guided": record.guide,
+        "destreaked": record.destreaked,
+        "extended": record.extension,
+    }
+    return ", ".join(step for step, done in steps.items() if done)
+
+
+def _attribute(field: str) -> str:
+    words = {"sha256": "SHA256", "hu": "HU"}
+    return "CBCTCorrection." + "".join(words.get(word, word.title()) for word in field.split("_"))

@@ -6,15 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 import slicer
-from vtk.util import numpy_support
 
 from cbct_correction.evaluation.rois.roi import Roi, tissue_named
-from cbct_correction.image.grid import RAS_TO_LPS, VoxelGrid, affine
-from CBCTCorrectionLib.scene.borrowed import segmentVoxels
-from CBCTCorrectionLib.scene.volumes import toWorld
-from CBCTCorrectionLib.scene.world import rasMatrix, worldImage
+from cbct_correction.image.grid import RAS_TO_LPS, affine
+from CBCTCorrectionLib.scene.geometry import toWorld
+from CBCTCorrectionLib.scene.segments import addSegment, segmentVoxels
+from CBCTCorrectionLib.scene.volumes import placedVoxels
 
 ROI_NODE_TYPES = (
     "vtkMRMLMarkupsROINode",
@@ -57,7 +55,8 @@ def addRois(scene: slicer.vtkMRMLScene, rois: Sequence[Roi], segmentationName: s
         segmentation.CreateDefaultDisplayNodes()
         segmentation.GetDisplayNode().SetVisibility2DFill(False)
         for roi in others:
-            _remember(segmentation, _addSegment(segmentation, roi), roi)
+            segment = addSegment(segmentation, roi.name, roi.mask & (not roi.is_empty), roi.grid)
+            _remember(segmentation, segmentation.GetSegmentation().GetSegmentIdBySegment(segment), roi)
         nodes.append(segmentation)
     return nodes
 
@@ -93,19 +92,14 @@ def _cubes(node: slicer.vtkMRMLMarkupsNode, sizeMm: float) -> dict[str, Roi]:
 
 def _segment(node: slicer.vtkMRMLSegmentationNode, segmentId: str) -> Roi:
     name = node.GetSegmentation().GetSegment(segmentId).GetName()
-    mask, ijkToRas = segmentVoxels(node, segmentId, toWorld(node) if node.GetParentTransformNode() else None)
-    return (
-        Roi.segment(name, mask, VoxelGrid(mask.shape, RAS_TO_LPS @ ijkToRas))
-        if mask.any()
-        else Roi.box(name, (0, 0, 0), 0)
-    )
+    mask, grid = segmentVoxels(node, segmentId, toWorld(node) if node.GetParentTransformNode() else None)
+    return Roi.segment(name, mask, grid) if mask.any() else Roi.box(name, (0, 0, 0), 0)
 
 
 def _labels(node: slicer.vtkMRMLLabelMapVolumeNode) -> dict[str, Roi]:
-    image = worldImage(node)
-    labels = sitk.GetArrayViewFromImage(image)
+    labels, grid = placedVoxels(node, toWorld(node))
     return {
-        str(value): Roi.segment(f"{node.GetName()} {value}", labels == value, VoxelGrid.of(image))
+        str(value): Roi.segment(f"{node.GetName()} {value}", labels == value, grid)
         for value in np.unique(labels[labels != 0])
     }
 
@@ -125,12 +119,3 @@ def _addBox(scene: slicer.vtkMRMLScene, roi: Roi) -> slicer.vtkMRMLMarkupsROINod
         display.SetScaleHandleVisibility(False)  # On a small cube they would hide the handle that moves it.
     _remember(node, "", roi)
     return node
-
-
-def _addSegment(node: slicer.vtkMRMLSegmentationNode, roi: Roi) -> str:
-    image = slicer.vtkOrientedImageData()
-    if not roi.is_empty:
-        image.SetDimensions(roi.mask.shape[::-1])
-        image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(roi.mask.view(np.uint8).ravel(), deep=True))
-        image.SetImageToWorldMatrix(rasMatrix(roi.grid))
-    return node.AddSegmentFromBinaryLabelmapRepresentation(image, roi.name)

@@ -1,8 +1,9 @@
 """The panels' choices, kept in the module's parameter node so that they are saved with the scene."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import slicer
 
@@ -12,14 +13,19 @@ from cbct_correction.options import DEFAULT_MODEL, Options
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 
-def readOptions(node: slicer.vtkMRMLScriptedModuleNode, prefix: str, defaults: AnyOptions) -> AnyOptions:
-    """A value that is absent, or that this version does not accept, keeps its default."""
+def parseOptions(textOf: Callable[[str], str], defaults: AnyOptions) -> AnyOptions:
+    """`textOf` gives the stored text of a field. One that is empty, or not accepted, keeps its default."""
     options = defaults
     for entry in fields(defaults):
-        if text := node.GetParameter(prefix + entry.name):
+        if text := textOf(entry.name):
             with suppress(ValueError, CBCTError):
-                options = replace(options, **{entry.name: entry.metadata["kind"](text)})
+                kind = entry.metadata["kind"]
+                options = replace(options, **{entry.name: text == "True" if kind is bool else kind(text)})
     return options
+
+
+def readOptions(node: slicer.vtkMRMLScriptedModuleNode, prefix: str, defaults: AnyOptions) -> AnyOptions:
+    return parseOptions(lambda name: node.GetParameter(prefix + name), defaults)
 
 
 def writeOptions(node: slicer.vtkMRMLScriptedModuleNode, prefix: str, options: Options) -> None:
@@ -28,8 +34,28 @@ def writeOptions(node: slicer.vtkMRMLScriptedModuleNode, prefix: str, options: O
             node.SetParameter(prefix + entry.name, str(options.given().get(entry.name, "")))
 
 
+class Switch:
+    """A setting that is on or off, kept as the parameter `name` of its owner's node."""
+
+    def __init__(self, name: str, default: bool = False) -> None:
+        self._name, self._default = name, default
+
+    def __get__(self, owner: Any, kind: type) -> bool:
+        return bool((owner.node.GetParameter(self._name) or str(self._default)) == "True")
+
+    def __set__(self, owner: Any, isOn: bool) -> None:
+        owner.node.SetParameter(self._name, str(bool(isOn)))
+
+
 class CorrectionSettings:
-    """A typed view of the parameter node, with no state of its own."""
+    """The Correct panel's choices: a typed view of the parameter node, with no state of its own."""
+
+    guided = Switch("Correct.guided", default=True)
+    """Whether the planning CT, if there is one, guides the correction. Otherwise it is only shown with the result."""
+    extend = Switch("Correct.extend")
+    uncertainty = Switch("Correct.uncertainty")
+    samePatient = Switch("Correct.samePatient")
+    """The user's word that differing patient IDs are meant. It lapses when another volume is chosen."""
 
     def __init__(self, node: slicer.vtkMRMLScriptedModuleNode) -> None:
         self.node = node
@@ -48,24 +74,14 @@ class CorrectionSettings:
 
     @planningCt.setter
     def planningCt(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
-        self._choose("CorrectPlanningCT", volume)
+        with slicer.util.NodeModify(self.node):
+            if volume is not self.planningCt:
+                self.guided = volume is not None
+            self._choose("CorrectPlanningCT", volume)
 
-    @property
-    def extend(self) -> bool:
-        return bool(self.node.GetParameter("Correct.extend") == "True")
-
-    @extend.setter
-    def extend(self, extend: bool) -> None:
-        self.node.SetParameter("Correct.extend", str(extend))
-
-    @property
-    def samePatient(self) -> bool:
-        """The user's word that differing patient IDs are meant. It lapses when another volume is chosen."""
-        return bool(self.node.GetParameter("Correct.samePatient") == "True")
-
-    @samePatient.setter
-    def samePatient(self, same: bool) -> None:
-        self.node.SetParameter("Correct.samePatient", str(same))
+    def useResampledCt(self, ct: slicer.vtkMRMLScalarVolumeNode) -> None:
+        """Takes another form of the same CT, so the ticks stay as they are."""
+        self.node.SetNodeReferenceID("CorrectPlanningCT", ct.GetID())
 
     @property
     def resultVolume(self) -> slicer.vtkMRMLScalarVolumeNode | None:

@@ -1,28 +1,46 @@
-"""Shows scans in the slice views."""
+"""Fills rows of linked slice views, each with an axial, a coronal and a sagittal view."""
 
 import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import slicer
-import vtk
 
-from CBCTCorrectionLib.scene.borrowed import showOnlyBorrowedOf
-from CBCTCorrectionLib.scene.results import inputOf, inputOffsetOf
-from CBCTCorrectionLib.scene.volumes import gridOf, toWorld
-from CBCTCorrectionLib.scene.windows import useSoftTissueWindow
+from cbct_correction.image.grid import RAS_TO_LPS
+from CBCTCorrectionLib.scene.volumes import tissuePoints
 
-COMPARISON_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutThreeOverThreeView
-BEFORE_VIEWS = ("Red", "Green", "Yellow")
-AFTER_VIEWS = ("Red+", "Green+", "Yellow+")
+_TOP = ("Red", "Green", "Yellow")
+_SECOND = ("Red+", "Green+", "Yellow+")
+LAYOUTS = {
+    1: (slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpPlotView, (_TOP,)),
+    2: (slicer.vtkMRMLLayoutNode.SlicerLayoutThreeOverThreeView, (_TOP, _SECOND)),
+    3: (
+        slicer.vtkMRMLLayoutNode.SlicerLayoutThreeByThreeSliceView,
+        (_TOP, ("Slice4", "Slice5", "Slice6"), ("Slice7", "Slice8", "Slice9")),
+    ),
+}
+"""By the number of rows: one of Slicer's own layouts, so that a scene opens anywhere, and the names of its views."""
+
 _ORIENTATIONS = ("Axial", "Coronal", "Sagittal")
-_AFTER_COLOURS = ("f9a99f", "c6e0b8", "f6e9a2")
-_TISSUE_HU = -500
-_MARGIN = 1.1
+_SECOND_COLOURS = ("f9a99f", "c6e0b8", "f6e9a2")
+_MARGIN = 1.15
 
 
-def addAfterView(scene: slicer.vtkMRMLScene) -> str:
-    """Adds one missing view of the bottom row, as the layout would, and names it. Three at once stall the window."""
-    for name, orientation, colour in zip(AFTER_VIEWS, _ORIENTATIONS, _AFTER_COLOURS, strict=True):
+class Layers(NamedTuple):
+    """What one row of views shows."""
+
+    background: slicer.vtkMRMLScalarVolumeNode
+    foreground: slicer.vtkMRMLScalarVolumeNode | None = None
+    opacity: float = 0.5
+    compositing: int = slicer.vtkMRMLSliceCompositeNode.Alpha
+    isGrey: bool = True
+    """Whether the background is an image in HU, rather than a map in colours of its own."""
+
+
+def addSecondRowView(scene: slicer.vtkMRMLScene) -> str:
+    """Adds one missing view of the second row, as the layout would, and names it. Three at once stall the window."""
+    for name, orientation, colour in zip(_SECOND, _ORIENTATIONS, _SECOND_COLOURS, strict=True):
         if scene.GetSingletonNode(name, "vtkMRMLSliceNode") is None:
             view = scene.CreateNodeByClass("vtkMRMLSliceNode")
             view.UnRegister(None)
@@ -40,24 +58,20 @@ def addAfterView(scene: slicer.vtkMRMLScene) -> str:
 
 def showInRows(
     application: slicer.vtkMRMLApplicationLogic,
-    before: slicer.vtkMRMLScalarVolumeNode,
-    after: slicer.vtkMRMLScalarVolumeNode,
+    rows: Sequence[Layers],
+    framed: slicer.vtkMRMLScalarVolumeNode | None = None,
 ) -> None:
-    """Fills and links the views of `COMPARISON_LAYOUT`. Another result of one scan and grid keeps the user's place."""
-    useSoftTissueWindow(before, inputOffsetOf(after))
-    useSoftTissueWindow(after)
-    showOnlyBorrowedOf(after)
-    corners = _cornersOfAnatomy(after)
-    for topName, bottomName, orientation in zip(BEFORE_VIEWS, AFTER_VIEWS, _ORIENTATIONS, strict=True):
-        top, bottom = (application.GetSliceLogicByLayoutName(name) for name in (topName, bottomName))
-        shown = bottom.GetBackgroundLayer().GetVolumeNode()
-        keepPlace = shown is not None and inputOf(shown) is before and gridOf(shown) == gridOf(after)
-        _showAloneAndLink(top, before)
-        _showAloneAndLink(bottom, after)
-        if not keepPlace:
+    """Fills and links the views of the layout for `rows`. They fit the body in `framed`, or else keep their place."""
+    corners = _cornersOfAnatomy(framed) if framed else None
+    for names, orientation in zip(zip(*LAYOUTS[len(rows)][1], strict=True), _ORIENTATIONS, strict=True):
+        top, *below = views = [application.GetSliceLogicByLayoutName(name) for name in names]
+        for view, layers in zip(views, rows, strict=True):
+            _showAndLink(view, layers)
+        if corners is not None:
             _frame(top.GetSliceNode(), orientation, corners)
             top.SnapSliceOffsetToIJK()
-        _copyPlace(top.GetSliceNode(), bottom.GetSliceNode())
+        for view in below:
+            _copyPlace(top.GetSliceNode(), view.GetSliceNode())
 
 
 def jumpTo(scene: slicer.vtkMRMLScene, lps: np.ndarray) -> None:
@@ -66,15 +80,9 @@ def jumpTo(scene: slicer.vtkMRMLScene, lps: np.ndarray) -> None:
 
 
 def _cornersOfAnatomy(volume: slicer.vtkMRMLScalarVolumeNode) -> np.ndarray:
-    """World corners of the box around the tissue. A CBCT resampled onto its planning CT is mostly blank."""
-    voxels = slicer.util.arrayFromVolume(volume).T
-    steps = [max(1, size // 64) for size in voxels.shape]
-    found = np.argwhere(voxels[:: steps[0], :: steps[1], :: steps[2]] > _TISSUE_HU) * steps
-    low, high = (found.min(0), found.max(0)) if len(found) else (np.zeros(3), np.subtract(voxels.shape, 1))
-    ijkToRas, rasToWorld = vtk.vtkMatrix4x4(), toWorld(volume)
-    volume.GetIJKToRASMatrix(ijkToRas)
-    corners = itertools.product(*zip(low - 0.5, high + 0.5, strict=True))
-    return np.array([rasToWorld.TransformPoint(ijkToRas.MultiplyPoint((*ijk, 1))[:3]) for ijk in corners])
+    """RAS corners of the box around the tissue. A CBCT that was resampled onto its planning CT is mostly blank."""
+    points = tissuePoints(volume) @ RAS_TO_LPS[:3, :3]
+    return np.array(list(itertools.product(*zip(points.min(0), points.max(0), strict=True))))
 
 
 def _frame(view: slicer.vtkMRMLSliceNode, orientation: str, corners: np.ndarray) -> None:
@@ -91,13 +99,18 @@ def _setWidth(view: slicer.vtkMRMLSliceNode, widthMm: float) -> None:
     view.SetFieldOfView(widthMm, widthMm * rows / columns, view.GetFieldOfView()[2])
 
 
-def _showAloneAndLink(view: slicer.vtkMRMLSliceLogic, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
-    layers = view.GetSliceCompositeNode()
-    with slicer.util.NodeModify(layers):
-        layers.SetBackgroundVolumeID(volume.GetID())
-        layers.SetForegroundVolumeID(None)
-        layers.SetLinkedControl(True)
-        layers.SetHotLinkedControl(True)
+def _showAndLink(view: slicer.vtkMRMLSliceLogic, layers: Layers) -> None:
+    node = view.GetSliceCompositeNode()
+    with slicer.util.NodeModify(node):
+        node.SetBackgroundVolumeID(layers.background.GetID())
+        node.SetForegroundVolumeID(layers.foreground.GetID() if layers.foreground else None)
+        node.SetForegroundOpacity(layers.opacity)
+        node.SetCompositing(layers.compositing)
+        node.SetLinkedControl(True)
+        node.SetHotLinkedControl(True)
+    for volume in filter(None, layers[:2]):
+        if legend := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume):
+            legend.Modified()  # The views look for a legend's volume only when the legend changes.
 
 
 def _copyPlace(source: slicer.vtkMRMLSliceNode, target: slicer.vtkMRMLSliceNode) -> None:

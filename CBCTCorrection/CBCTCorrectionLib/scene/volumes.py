@@ -1,50 +1,38 @@
-"""Moves volumes between the scene and the files that the command line reads and writes."""
+"""Converts between the scene's volumes, the engine's images and the files that a child process reads and writes.
 
+Slicer's own reader and writer hold Python's lock, and so would freeze the window for as long as a scan takes.
+"""
+
+import itertools
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 import slicer
 import vtk
 from vtk.util import numpy_support
 
 from cbct_correction import CBCTError
+from cbct_correction.image.grid import RAS_TO_LPS, VoxelGrid
+from cbct_correction.image.hounsfield import as_measured
+from cbct_correction.io.formats import image_extension
+from cbct_correction.io.image_files import read_image_file
+from cbct_correction.io.writing import write_volume
 from CBCTCorrectionLib.scene.background import offload
-from CBCTCorrectionLib.scene.nrrd import NrrdFile, writeNrrd
+from CBCTCorrectionLib.scene.geometry import ijkToRas, matrixOf, rasMatrix, toWorld
 from CBCTCorrectionLib.scene.windows import useSoftTissueWindow
 
-
-def gridOf(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[float, ...]:
-    """The size and the IJK-to-RAS matrix, for comparing."""
-    size = volume.GetImageData().GetDimensions() if volume.GetImageData() else ()
-    return (*size, *_ijkToRas(volume)[:3].ravel().tolist())
-
-
-def toWorld(node: slicer.vtkMRMLTransformableNode) -> vtk.vtkGeneralTransform:
-    return transformBetween(node, None)
-
-
-def transformBetween(
-    node: slicer.vtkMRMLTransformableNode, other: slicer.vtkMRMLTransformableNode | None
-) -> vtk.vtkGeneralTransform:
-    """From the coordinates of `node` to those of `other`, or of the world."""
-    transform, target = vtk.vtkGeneralTransform(), other.GetParentTransformNode() if other else None
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(node.GetParentTransformNode(), target, transform)
-    return transform
-
-
-def matrixOf(transform: vtk.vtkGeneralTransform) -> np.ndarray | None:
-    """None if it is not linear."""
-    linear = vtk.vtkTransform()
-    isLinear = slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform, linear)
-    return slicer.util.arrayFromVTKMatrix(linear.GetMatrix()) if isLinear else None
+_TISSUE_HU = -500
 
 
 def placedVoxels(
     volume: slicer.vtkMRMLScalarVolumeNode, transform: vtk.vtkGeneralTransform | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """With their IJK-to-RAS matrix under `transform`. They are the volume's own, unless that is not linear."""
+) -> tuple[np.ndarray, VoxelGrid]:
+    """The voxels and their grid under `transform`. They are not copied, unless the transform is not linear."""
     if volume.GetImageData() is None or volume.GetImageData().GetNumberOfPoints() == 0:
         raise CBCTError(f"'{volume.GetName()}' is empty.")
+    if volume.GetImageData().GetNumberOfScalarComponents() != 1:
+        raise CBCTError(f"'{volume.GetName()}' is not a greyscale volume.")
     matrix = np.eye(4) if transform is None else matrixOf(transform)
     if matrix is None:
         hardened = volume.CreateNodeInstance()
@@ -52,60 +40,62 @@ def placedVoxels(
         hardened.CopyContent(volume)
         hardened.ApplyNonLinearTransform(transform)
         volume, matrix = hardened, np.eye(4)
-    return slicer.util.arrayFromVolume(volume), matrix @ _ijkToRas(volume)
+    voxels = slicer.util.arrayFromVolume(volume)
+    return voxels, VoxelGrid(voxels.shape, RAS_TO_LPS @ matrix @ ijkToRas(volume))
 
 
-def writeVolume(
-    volume: slicer.vtkMRMLScalarVolumeNode | None, path: Path, transform: vtk.vtkGeneralTransform | None = None
-) -> None:
-    """Writes the voxels as scanned. A parent transform is not applied: shading belongs to the scanner's frame."""
-    if volume is None or volume.GetScene() is None:
-        raise CBCTError("Choose a scan that is in the scene.")
-    if volume.GetClassName() != "vtkMRMLScalarVolumeNode":
-        raise CBCTError(f"'{volume.GetName()}' is not a greyscale volume.")
-    writeVoxels(*placedVoxels(volume, transform), path, volume.GetName())
+def imageOf(volume: slicer.vtkMRMLScalarVolumeNode, transform: vtk.vtkGeneralTransform | None = None) -> sitk.Image:
+    """A copy for the engine. The volume's parent transform is not applied unless it is given as `transform`."""
+    voxels, grid = placedVoxels(volume, transform)
+    return offload(lambda: grid.image(voxels))
 
 
-def writeVoxels(voxels: np.ndarray, ijkToRas: np.ndarray, path: Path, name: str) -> None:
-    if voxels.ndim != 3:
-        raise CBCTError(f"'{name}' is not a greyscale volume.")
+def tissuePoints(volume: slicer.vtkMRMLScalarVolumeNode) -> np.ndarray:
+    """The world's LPS positions of a coarse sample of the body's voxels, or of all voxels if there is no body.
+
+    A transform that is not linear is left out.
+    """
+    voxels, grid = placedVoxels(volume, None if matrixOf(toWorld(volume)) is None else toWorld(volume))
+    steps = np.maximum(np.array(voxels.shape) // 64, 1)
+    isTissue = as_measured(voxels[:: steps[0], :: steps[1], :: steps[2]])[0] > _TISSUE_HU
+    return grid.positions(np.argwhere(isTissue if isTissue.any() else ~isTissue) * steps)
+
+
+def writeImage(image: sitk.Image, path: Path) -> Path:
+    offload(lambda: write_volume(image, path))
+    return path
+
+
+def readImage(path: str | Path) -> sitk.Image:
+    """Reads an image file that a command wrote."""
     try:
-        offload(lambda: writeNrrd(voxels, ijkToRas, path))
-    except OSError as error:
-        raise CBCTError(f"'{name}' could not be written to {path.parent}: {error.strerror}.") from error
+        return offload(lambda: read_image_file(Path(path), image_extension(Path(path)) or ".nrrd"))
+    except (CBCTError, OSError) as error:
+        raise CBCTError(f"'{path}' could not be read. {error}") from error
 
 
-def readVoxels(path: Path, image: vtk.vtkImageData) -> vtk.vtkMatrix4x4:
-    """Fills `image` from a file that the command line wrote, and returns its IJK-to-RAS matrix."""
-    try:
-        file = NrrdFile(path)
-        image.SetDimensions(file.size)
-        image.AllocateScalars(numpy_support.get_vtk_array_type(file.dtype), 1)
-        voxels = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars())
-        offload(lambda: file.readInto(voxels))
-    except (OSError, KeyError, ValueError) as error:
-        raise CBCTError(f"{path} could not be read.") from error
-    return slicer.util.vtkMatrixFromArray(file.ijkToRas)
+def vtkVoxels(voxels: np.ndarray) -> vtk.vtkImageData:
+    """Wraps an array that nothing else uses, without copying it."""
+    data = vtk.vtkImageData()
+    data.SetDimensions(voxels.shape[::-1])
+    data.GetPointData().SetScalars(numpy_support.numpy_to_vtk(np.ascontiguousarray(voxels).ravel()))
+    return data
 
 
-def readVolume(path: Path) -> slicer.vtkMRMLScalarVolumeNode:
-    """It keeps no link to its file, so that Slicer knows that it has yet to be saved."""
-    volume, image = slicer.vtkMRMLScalarVolumeNode(), vtk.vtkImageData()
-    volume.SetIJKToRASMatrix(readVoxels(path, image))
-    volume.SetAndObserveImageData(image)
+def volumeFrom(image: sitk.Image) -> slicer.vtkMRMLScalarVolumeNode:
+    """A node that is not in a scene yet. It has no file, so Slicer knows that it has yet to be saved."""
+    volume = slicer.vtkMRMLScalarVolumeNode()
+    volume.SetIJKToRASMatrix(rasMatrix(VoxelGrid.of(image)))
+    volume.SetAndObserveImageData(vtkVoxels(offload(lambda: sitk.GetArrayFromImage(image))))
     return volume
 
 
 def addVolume(
-    scene: slicer.vtkMRMLScene, source: Path | slicer.vtkMRMLScalarVolumeNode, name: str
+    scene: slicer.vtkMRMLScene, volume: slicer.vtkMRMLScalarVolumeNode, name: str
 ) -> slicer.vtkMRMLScalarVolumeNode:
-    volume = readVolume(source) if isinstance(source, Path) else source
-    volume.SetName(scene.GenerateUniqueName(name))
+    """Adds it in a soft-tissue window. A name that is taken gets a number."""
+    names = (name if number == 1 else f"{name} ({number})" for number in itertools.count(1))
+    volume.SetName(next(name for name in names if not scene.GetFirstNodeByName(name)))
     scene.AddNode(volume)
     useSoftTissueWindow(volume)
     return volume
-
-
-def _ijkToRas(volume: slicer.vtkMRMLScalarVolumeNode) -> np.ndarray:
-    volume.GetIJKToRASMatrix(matrix := vtk.vtkMatrix4x4())
-    return slicer.util.arrayFromVTKMatrix(matrix)

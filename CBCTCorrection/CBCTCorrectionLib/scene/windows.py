@@ -1,31 +1,67 @@
-"""The window and level in which volumes are shown."""
+"""How volumes are drawn: their window, their colours and their legend."""
 
 import math
+from collections.abc import Mapping
 
 import slicer
 
+DIVERGING = "vtkMRMLColorTableNodeFileDivergingBlueRed.txt"
 _SOFT_TISSUE_WIDTH_HU, _SOFT_TISSUE_LEVEL_HU = 400, 40
 
 
 def useSoftTissueWindow(volume: slicer.vtkMRMLScalarVolumeNode, offsetHu: int = 0) -> None:
+    """`offsetHu` is 1000 for a scan that is stored as HU + 1000."""
+    useWindow(volume, _SOFT_TISSUE_WIDTH_HU, _SOFT_TISSUE_LEVEL_HU + offsetHu)
+
+
+def useWindow(volume: slicer.vtkMRMLScalarVolumeNode, width: float, level: float, colours: str = "") -> None:
+    """`colours` is the ID of a colour table."""
     display = volume.GetDisplayNode()
     if display is None:
         display = volume.GetScene().AddNewNodeByClass("vtkMRMLScalarVolumeDisplayNode")
+        display.SetSaveWithScene(volume.GetSaveWithScene())
         display.SetDefaultColorMap()
+    if colours:
+        display.SetAndObserveColorNodeID(colours)
     # The window comes first: a display node that is attached without one stalls on a histogram of the whole volume.
-    _setWindow(display, _SOFT_TISSUE_WIDTH_HU, _SOFT_TISSUE_LEVEL_HU + offsetHu)
+    _setWindow(display, width, level)
     volume.SetAndObserveDisplayNodeID(display.GetID())
 
 
-class WindowLink:
-    """Until released, two volumes follow each other's window: a comparison in different windows would mislead."""
+def useColourScale(volume: slicer.vtkMRMLScalarVolumeNode, colours: str, low: float, high: float, title: str) -> None:
+    """Colours a map from `low` to `high`. Each view that shows it then has a legend with `title`."""
+    useWindow(volume, high - low, (low + high) / 2, colours)
+    legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(volume)
+    with slicer.util.NodeModify(legend):
+        legend.SetSaveWithScene(volume.GetSaveWithScene())
+        legend.SetTitleText(title)
+        legend.SetLabelFormat("%.3g")
+        legend.SetNumberOfLabels(5)
+        legend.SetPosition(0.99, 0.5)
+        legend.SetSize(0.16, 0.6)
+        for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
+            text.SetColor(1, 1, 1)
+            text.SetShadow(True)
+            text.SetFontSize(11)
 
-    def __init__(
-        self, first: slicer.vtkMRMLScalarVolumeNode, second: slicer.vtkMRMLScalarVolumeNode, firstOffsetHu: int = 0
-    ) -> None:
-        self._firstOffsetHu = firstOffsetHu
-        self._displays = (first.GetDisplayNode(), second.GetDisplayNode())
-        self._tags = [(display, display.AddObserver("ModifiedEvent", self._follow)) for display in self._displays]
+
+def hideBelow(volume: slicer.vtkMRMLScalarVolumeNode, lowest: float) -> None:
+    """Makes a map's lower values transparent."""
+    display = volume.GetDisplayNode()
+    with slicer.util.NodeModify(display):
+        display.SetThreshold(lowest, 1e6)
+        display.ApplyThresholdOn()
+
+
+class WindowLink:
+    """Until released, volumes follow each other's window: a comparison in different windows would mislead.
+
+    Each volume comes with its offset, which is 1000 if it is stored as HU + 1000.
+    """
+
+    def __init__(self, offsetsHu: Mapping[slicer.vtkMRMLScalarVolumeNode, int]) -> None:
+        self._offsetsHu = {volume.GetDisplayNode(): offsetHu for volume, offsetHu in offsetsHu.items()}
+        self._tags = [(display, display.AddObserver("ModifiedEvent", self._follow)) for display in self._offsetsHu]
 
     def release(self) -> None:
         while self._tags:
@@ -33,11 +69,10 @@ class WindowLink:
             display.RemoveObserver(tag)
 
     def _follow(self, changed: slicer.vtkMRMLScalarVolumeDisplayNode, event: str) -> None:
-        first, second = self._displays
-        other, offsetHu = (second, -self._firstOffsetHu) if changed is first else (first, self._firstOffsetHu)
-        window = (changed.GetWindow(), changed.GetLevel() + offsetHu)
-        if math.dist((other.GetWindow(), other.GetLevel()), window) > 1e-6:
-            _setWindow(other, *window)
+        width, levelHu = changed.GetWindow(), changed.GetLevel() - self._offsetsHu[changed]
+        for other, offsetHu in self._offsetsHu.items():
+            if math.dist((other.GetWindow(), other.GetLevel()), (width, levelHu + offsetHu)) > 1e-6:
+                _setWindow(other, width, levelHu + offsetHu)
 
 
 def _setWindow(display: slicer.vtkMRMLScalarVolumeDisplayNode, width: float, level: float) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import tempfile
 import unittest
 from pathlib import Path
 
@@ -10,48 +9,49 @@ import qt
 import slicer
 import vtk
 
-from cbct_correction import CBCTError, CorrectionOptions
+from cbct_correction import CBCTError, CorrectionOptions, Record
 from cbct_correction.models.catalog import bundled_models
 from cbct_correction.options import DEFAULT_MODEL
+from CBCTCorrectionLib import MODULE_FOLDER
 from CBCTCorrectionLib.install import ensurePackages
-from CBCTCorrectionLib.logic import CBCTCorrectionLogic
-from CBCTCorrectionLib.panels.correct import CorrectPanel
-from CBCTCorrectionLib.panels.notice import Tone
-from CBCTCorrectionLib.scene.results import CorrectionRecord
-from CBCTCorrectionLib.scene.volumes import gridOf
+from CBCTCorrectionLib.process import standby
+from CBCTCorrectionLib.scene.geometry import gridOf
+from CBCTCorrectionLib.scene.results import recordOf, storeRecord
+from CBCTCorrectionLib.scene.review import View
 from CBCTCorrectionLib.selftest.support import (
-    Mixin,
+    PanelTest,
     addScan,
+    hasLegend,
     jobFolders,
-    moduleWidget,
     processExists,
+    settle,
+    shownIn,
     studyOf,
     volumeNames,
     waitForChild,
     waitForEnd,
     waitUntil,
 )
+from CBCTCorrectionLib.wording import Tone
 
 
-class CorrectPanelTests(Mixin):
+class CorrectPanelTests(PanelTest):
     def setUp(self) -> None:
-        slicer.mrmlScene.Clear()
-        self.panel: CorrectPanel = moduleWidget().correctPanel
-        self.jobView = self.panel.jobView
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="modèles à moi ")))
+        super().setUp()
+        self.panel, self.jobView = self.correct, self.correct.jobView
         self._foldersBefore = jobFolders()
 
     def tearDown(self) -> None:
         self.jobView.cleanup()
-        self.assertEqual(jobFolders(), self._foldersBefore, "A copy of the scan was left on disk.")
+        self.assertEqual(jobFolders() - self._foldersBefore, set(), "A copy of the scan was left on disk.")
 
     def test_sampleIsCorrectedAndShownBesideItsInput(self) -> None:
         self.assertFalse(self.panel.applyButton.enabled)
-        self._clickAndWait(self.panel.sampleButton)
+        self.clickAndWait(self.panel.sampleButton, self.jobView)
         scan, ct = self.panel.inputSelector.currentNode(), slicer.util.getNode("Sample planning CT")
-        self.assertEqual(scan.GetName(), "Sample CBCT")
+        self.assertEqual((scan.GetName(), self.panel.ctSelector.currentNode()), ("Sample CBCT", ct))
         original = slicer.util.arrayFromVolume(scan).copy()
-        self._clickAndWait(self.panel.applyButton)
+        self.apply()
 
         corrected = self.panel.settings.resultVolume
         self.assertEqual(volumeNames(), ["Sample CBCT", "Sample planning CT", "Sample CBCT corrected"])
@@ -61,24 +61,27 @@ class CorrectPanelTests(Mixin):
         self.assertLess(abs(result - truth)[body].mean(), abs(original - truth)[body].mean())
         self.assertNotEqual(studyOf(corrected), 0)
         self.assertEqual(studyOf(corrected), studyOf(scan))
-        self.assertIn("Sample CBCT corrected", self.panel.resultView.summary.text)
+        self.assertRegex(self.panel.summary.text, "(?s)Sample CBCT corrected.*not verified")
+        self.assertNotEqual(self.panel.summary.tone, Tone.SUCCESS)
         if slicer.app.layoutManager():
             self._assertLinkedViews(scan, corrected)
 
     def test_choicesAndTruncationSurviveSavingTheScene(self) -> None:
-        addScan("another scan")
+        addScan("another CBCT")
+        settle()
         self.panel.inputSelector.setCurrentNode(addScan("<b>Zoé</b>"))
         model = self._chooseModelFile(bundled_models()[DEFAULT_MODEL].read_bytes())
         self.panel.optionsForm.editors["device"].setCurrentText("cpu")
         self.panel.optionsForm.editors["overlap"].setValue(0.5)
-        self._clickAndWait(self.panel.applyButton)
+        self.apply()
         if slicer.app.layoutManager():
             slicer.app.processEvents()
             middleMm = slicer.app.layoutManager().sliceWidget("Red+").sliceLogic().GetSliceOffset()
             self.assertAlmostEqual(middleMm, 16.5, delta=3)
-        warnings = self.panel.resultView.warnings
+        warnings = self.panel.warnings
         warning = warnings.text
-        self.assertEqual(slicer.util.getNode("<b>Zoé</b> corrected").GetAttribute("CBCTCorrection.Truncated"), "true")
+        corrected = slicer.util.getNode("<b>Zoé</b> corrected by modèle 1")
+        self.assertEqual(corrected.GetAttribute("CBCTCorrection.Truncated"), "true")
 
         bundle = str(self.folder / "scène.mrb")
         self.assertTrue(slicer.util.saveScene(bundle))
@@ -94,39 +97,66 @@ class CorrectPanelTests(Mixin):
         self.assertEqual(self.panel.optionsForm.editors["overlap"].value, 0.5)
         self.assertTrue(warnings.widget.isVisibleTo(self.panel.widget))
         self.assertEqual((warnings.text, warnings.tone), (warning, Tone.WARNING))
-        self.assertEqual(self.panel.resultView.summary.widget.textFormat, qt.Qt.PlainText)
+        self.assertEqual(self.panel.summary.widget.textFormat, qt.Qt.PlainText)
         self.panel.optionsForm.defaultsButton.click()
         self.assertEqual(self.panel.settings.options, CorrectionOptions())
 
-    def test_aTallTabDoesNotMakeTheOthersScroll(self) -> None:
-        tabs = moduleWidget().tabs
-        self.addCleanup(tabs.setCurrentIndex, 0)
-        heights = []
-        for index in (3, 0):
-            tabs.setCurrentIndex(index)
-            slicer.app.processEvents()
-            heights.append(tabs.minimumSizeHint.height())
-        self.assertLess(heights[1], heights[0])
+    def test_streaksAreRemovedOnRequestAndTheUncertaintyHasALegend(self) -> None:
+        addScan()
+        settle()
+        self.panel.destreak.click()
+        self.panel.switches["uncertainty"].click()
+        corrected = self.apply()
+        self.assertEqual(corrected.GetName(), "CBCT corrected, destreaked")
+        errors = self.logic.uncertainty(corrected)
+        self.assertGreater(slicer.util.arrayFromVolume(errors).max(), 0)
+        if slicer.app.layoutManager():
+            self.panel.viewBar.buttons[View.UNCERTAINTY].click()
+            self.assertEqual(shownIn("Red+"), [corrected.GetName(), errors.GetName()])
+            self.assertEqual((hasLegend("Red", errors), hasLegend("Red+", errors)), (False, True))
+        slicer.mrmlScene.RemoveNode(corrected)
+        self.assertEqual(volumeNames(), ["CBCT"])
 
-    def test_logicCorrectsATransformedNode(self) -> None:
+    def test_applyTakesTheProcessThatStandsByAndAnotherFollows(self) -> None:
+        waiting = standby.standingBy()
+        assert waiting is not None
+        waitUntil(lambda: waiting.output.pid)
+        self.assertEqual(self._startCorrection(), waiting.output.pid)
+        self.jobView.cancelButton.click()
+        waitUntil(lambda: standby.standingBy() not in (None, waiting), timeoutSeconds=30)
+        standby.dismiss()
+        self.assertIsNotNone(self.apply())
+
+    def test_eachModelSaysWhatItIsForAndHelpLinksToTheTutorial(self) -> None:
+        selector, purposes = self.panel.modelSelector, set()
+        for name in bundled_models():
+            selector.menu.setCurrentIndex(selector.menu.findData(name))
+            purposes.add(selector.purpose.text)
+        self.assertEqual(len(purposes - {""}), len(bundled_models()))
+        if (MODULE_FOLDER.parent / "docs").is_dir():
+            self.assertIn('tutorial.md">', slicer.modules.cbctcorrection.helpText)
+
+    def test_logicCorrectsATransformedNodeThroughAnAccentedFolder(self) -> None:
         scan, rotation = addScan(), vtk.vtkTransform()
         rotation.RotateX(30)
         parent = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
         parent.SetMatrixTransformToParent(rotation.GetMatrix())
         scan.SetAndObserveTransformNodeID(parent.GetID())
         fractions: list[float] = []
-        corrected = CBCTCorrectionLogic().correct(scan, progress=lambda fraction, step: fractions.append(fraction))
+        self.addCleanup(setattr, slicer.app, "temporaryPath", slicer.app.temporaryPath)
+        slicer.app.temporaryPath = str(self.folder)
+        corrected = self.logic.correct(scan, progress=lambda fraction, step: fractions.append(fraction))
         self.assertEqual(gridOf(corrected), gridOf(scan))
         self.assertIs(corrected.GetParentTransformNode(), parent)
         self.assertEqual(slicer.util.arrayFromVolume(corrected).dtype, "int16")
-        self.assertIsNotNone(CorrectionRecord.of(corrected))
+        self.assertIsNotNone(recordOf(corrected))
         self.assertTrue(fractions and fractions == sorted(fractions))
         with self.assertRaisesRegex(CBCTError, "neither a model file"):
-            CBCTCorrectionLogic().correct(scan, model="absent")
+            self.logic.correct(scan, model="absent")
 
     def test_aResultIsNotCorrectedAgain(self) -> None:
-        CorrectionRecord("shading", "c0ffee", "cpu", False, ()).storeOn(volume := addScan())
-        self.assertRaisesRegex(CBCTError, "already been corrected", CBCTCorrectionLogic().correct, volume)
+        storeRecord(volume := addScan(), Record("shading"))
+        self.assertRaisesRegex(CBCTError, "already been corrected", self.logic.correct, volume)
 
     def test_cancelStopsTheProcess(self) -> None:
         pid = self._startCorrection()
@@ -175,12 +205,6 @@ class CorrectPanelTests(Mixin):
         with self.assertRaisesRegex(CBCTError, "were not installed: scipy"):
             ensurePackages(["scipy>=999"])
 
-    def _clickAndWait(self, button: qt.QPushButton) -> None:
-        button.click()
-        self.assertTrue(self.jobView.busy, self.jobView.notice.text)
-        waitForEnd(self.jobView)
-        self.assertEqual(self.jobView.notice.text, "")
-
     def _chooseModelFile(self, content: bytes) -> Path:
         path = self.folder / "modèle 1.safetensors"
         path.write_bytes(content)
@@ -191,6 +215,7 @@ class CorrectPanelTests(Mixin):
 
     def _startCorrection(self) -> int:
         addScan()
+        settle()
         self.panel.applyButton.click()
         return waitForChild(self.jobView)
 

@@ -8,17 +8,15 @@ import slicer
 import vtk
 
 from cbct_correction import CBCTError
-from CBCTCorrectionLib.logic import CBCTCorrectionLogic
 from CBCTCorrectionLib.panels.export import ExportPanel
-from CBCTCorrectionLib.panels.notice import Tone
+from CBCTCorrectionLib.scene.geometry import gridOf
 from CBCTCorrectionLib.scene.results import inputOf
-from CBCTCorrectionLib.scene.volumes import gridOf
-from CBCTCorrectionLib.selftest.support import Mixin, addScan, emptyDatabase, moduleWidget, waitForChild, waitForEnd
+from CBCTCorrectionLib.selftest.scans import importAndLoad, writeSeries
+from CBCTCorrectionLib.selftest.support import PanelTest, addScan, waitForChild, waitForEnd
+from CBCTCorrectionLib.wording import Tone
 
-_PATIENT = "Müller^<b>Zoë"
 
-
-class ExportPanelTests(Mixin):
+class ExportPanelTests(PanelTest):
     def test_aDicomScanGoesBackOnTopOfItsOriginalAndOfNoOther(self) -> None:
         # One test, because a database and a correction take most of its time.
         panel, folder, corrected = self._correctDicomScan()
@@ -55,6 +53,7 @@ class ExportPanelTests(Mixin):
         self.assertIn("TRUNCATED", exported.GetName())
         np.testing.assert_allclose(gridOf(exported), gridOf(inputOf(corrected)), atol=1e-4)
         np.testing.assert_array_equal(slicer.util.arrayFromVolume(exported), slicer.util.arrayFromVolume(corrected))
+        self.assertRaisesRegex(CBCTError, "already been corrected", self.logic.correct, exported)
         instance = exported.GetAttribute("DICOM.instanceUIDs").split()[0]
         self.assertEqual(slicer.dicomDatabase.instanceValue(instance, "0008,1010"), "--sCT; 1")
 
@@ -62,7 +61,7 @@ class ExportPanelTests(Mixin):
         self.assertIn("already holds files", panel.jobView.notice.text)
         corrected.HardenTransform()
         with self.assertRaisesRegex(CBCTError, "moved"):
-            CBCTCorrectionLogic().export(corrected, folder / "moved", allowTruncated=True)
+            self.logic.export(corrected, folder / "moved", allowTruncated=True)
 
     def _exportWithoutItsScan(
         self, panel: ExportPanel, folder: Path, corrected: slicer.vtkMRMLScalarVolumeNode
@@ -95,59 +94,18 @@ class ExportPanelTests(Mixin):
         """With two fractions of one patient in a database of its own."""
         from DICOMLib import DICOMUtils
 
-        folder, template = emptyDatabase(self), addScan()
-        voxels = slicer.util.arrayFromVolume(template).copy()
+        self.openEmptyDatabase()
+        folder, voxels = self.folder, slicer.util.arrayFromVolume(template := addScan()).copy()
         slicer.mrmlScene.RemoveNode(template)
-        writeFractions({folder / "scan": voxels, folder / "other": voxels[::-1]})
+        writeSeries(folder / "scan", voxels)
+        writeSeries(folder / "other", voxels[::-1])
         DICOMUtils.importDicom(str(folder / "other"))
-        widget = moduleWidget()
-        widget.correctPanel.inputSelector.setCurrentNode(importAndLoad(folder / "scan"))
-        widget.correctPanel.applyButton.click()
-        waitForEnd(widget.correctPanel.jobView)
-        self.assertIsNotNone(widget.correctPanel.settings.resultVolume, widget.correctPanel.jobView.notice.text)
-        self.addCleanup(widget.tabs.setCurrentIndex, 0)
-        widget.tabs.setCurrentIndex(2)
-        return widget.exportPanel, folder, widget.exportPanel.volumeSelector.currentNode()
+        importAndLoad(folder / "scan")
+        self.apply()
+        panel = self.tabs.open("Export")
+        return panel, folder, panel.volumeSelector.currentNode()
 
     def _clickExport(self, panel: ExportPanel, answer: int) -> None:
         self.assertTrue(panel.exportButton.enabled, panel.hint.text)
         qt.QTimer.singleShot(0, lambda: qt.QApplication.activeModalWidget().button(answer).click())
         panel.exportButton.click()
-
-
-def importAndLoad(folder: Path) -> slicer.vtkMRMLScalarVolumeNode:
-    from DICOMLib import DICOMUtils
-
-    DICOMUtils.importDicom(str(folder))
-    series = slicer.dicomDatabase.seriesForFile(str(folder / "CT.0001.dcm"))
-    (nodeId,) = DICOMUtils.loadSeriesByUID([series], enabledPluginClassNames=["DICOMScalarVolumePlugin"])
-    return slicer.mrmlScene.GetNodeByID(nodeId)
-
-
-def writeFractions(scans: dict[Path, np.ndarray]) -> None:
-    """Each with a structure set."""
-    from pydicom.uid import CTImageStorage, RTStructureSetStorage
-
-    from cbct_correction.io.dicom.attributes import dataset, new_uid, save
-
-    study = {
-        "SpecificCharacterSet": "ISO_IR 192",
-        "PatientName": _PATIENT,
-        "PatientID": "1",
-        "StudyInstanceUID": "2.25.1",
-    }
-    for folder, voxels in scans.items():
-        folder.mkdir()
-        frame = new_uid()
-        piece = dataset(**study, SOPClassUID=CTImageStorage, Modality="CT", SeriesInstanceUID=new_uid())
-        piece.FrameOfReferenceUID, piece.ImageOrientationPatient, piece.PixelSpacing = frame, [1, 0, 0, 0, 1, 0], [2, 2]
-        piece.SamplesPerPixel, piece.PhotometricInterpretation, piece.PixelRepresentation = 1, "MONOCHROME2", 1
-        piece.Rows, piece.Columns, piece.BitsAllocated, piece.BitsStored, piece.HighBit = *voxels.shape[1:], 16, 16, 15
-        for index, plane in enumerate(voxels):
-            piece.SOPInstanceUID, piece.ImagePositionPatient = new_uid(), [-127, -127, 3 * index]
-            piece.add_new("PixelData", "OW", plane.tobytes())
-            save(piece, folder / f"CT.{index + 1:04}.dcm")
-        structures = dataset(**study, SOPClassUID=RTStructureSetStorage, Modality="RTSTRUCT", SOPInstanceUID=new_uid())
-        structures.SeriesInstanceUID, structures.RTROIObservationsSequence = new_uid(), [dataset(ObservationNumber=1)]
-        structures.StructureSetROISequence = [dataset(ROINumber=1, ReferencedFrameOfReferenceUID=frame)]
-        save(structures, folder / "RS.dcm")

@@ -1,22 +1,18 @@
 """Tests of preparing and reviewing pairs in the Train panel."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
-import qt
 import slicer
 
 from cbct_correction.datasets.cases import find_cases
-from CBCTCorrectionLib import trained_models
-from CBCTCorrectionLib.panels.notice import Tone
-from CBCTCorrectionLib.panels.train import FOLDER_SETTINGS, TrainPanel
-from CBCTCorrectionLib.selftest.support import Mixin, moduleWidget, volumeNames, waitForEnd
+from CBCTCorrectionLib.selftest.support import PanelTest, openTrainPanel, volumeNames, waitForEnd
+from CBCTCorrectionLib.wording import Tone
 
 
-class PreparePanelTests(Mixin):
+class PreparePanelTests(PanelTest):
     def test_preparedPairsAreReviewedAndARejectedOneIsKeptButNotTrainedOn(self) -> None:
-        panel, folder = self._openTrainPanel()
+        panel, folder = openTrainPanel(self), self.folder
         preparer, review = panel.preparer, panel.review
         self.addCleanup(preparer.jobView.cleanup)
         self.addCleanup(preparer.studiesEdit.setCurrentPath, preparer.studiesEdit.currentPath)
@@ -52,24 +48,8 @@ class PreparePanelTests(Mixin):
         review.acceptButton.click()
         self.assertEqual(find_cases(pairs), [first, second])
 
-        again = moduleWidget().logic.prepare(str(folder / "studies"), pairs)
+        again = self.logic.prepare(str(folder / "studies"), pairs)
         self.assertEqual((again.made, len(again.found), len(again.failed)), ([], 2, 1))
-
-    def _openTrainPanel(self) -> tuple[TrainPanel, Path]:
-        """With the user's settings put back afterwards."""
-        settings, widget = qt.QSettings(), moduleWidget()
-        for key in (*FOLDER_SETTINGS, trained_models.SETTING):
-            self.addCleanup(settings.setValue, key, settings.value(key, ""))
-        panel = widget.trainPanel
-        for edit in (panel.pairsEdit, panel.runEdit):
-            self.addCleanup(edit.setCurrentPath, edit.currentPath)
-            edit.setCurrentPath("")
-        self.addCleanup(panel.optionsForm.show, panel.optionsForm.options)
-        self.addCleanup(panel.networkMenu.setCurrentIndex, 0)
-        self.addCleanup(widget.tabs.setCurrentIndex, 0)
-        self.addCleanup(panel.jobView.cleanup)
-        widget.tabs.setCurrentIndex(3)
-        return panel, Path(self.enterContext(tempfile.TemporaryDirectory(prefix="entraîné ")))
 
 
 def _writeScan(path: Path, seed: int, shiftMm: float) -> None:

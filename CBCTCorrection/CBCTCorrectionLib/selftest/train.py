@@ -5,20 +5,19 @@ from pathlib import Path
 import slicer
 
 from cbct_correction.training.run import files
-from CBCTCorrectionLib import trained_models
 from CBCTCorrectionLib.panels.model_selector import ModelSelector
-from CBCTCorrectionLib.panels.notice import Tone
 from CBCTCorrectionLib.panels.train import TrainPanel
-from CBCTCorrectionLib.selftest.prepare import PreparePanelTests
-from CBCTCorrectionLib.selftest.support import addScan, moduleWidget, waitForEnd, waitUntil
+from CBCTCorrectionLib.preferences import trainedModels
+from CBCTCorrectionLib.selftest.support import PanelTest, addScan, openTrainPanel, waitForEnd, waitUntil
+from CBCTCorrectionLib.wording import Tone
 
 _TINY = {"steps": 60, "validate_every": 30, "filters": 2, "patch_size": 16, "batch_size": 2, "spacing_mm": 8}
 
 
-class TrainPanelTests(PreparePanelTests):
+class TrainPanelTests(PanelTest):
     def test_aRunOnAddedPairsIsStoppedResumedAndOfferedForCorrecting(self) -> None:
         # One test, because starting the child takes most of its time.
-        panel, folder = self._openTrainPanel()
+        panel, folder = openTrainPanel(self), self.folder
         self.assertFalse(panel.startButton.enabled)
         panel.pairsEdit.setCurrentPath(str(folder / "pairs"))
         self._addPairs(panel, folder / "pairs")
@@ -34,7 +33,7 @@ class TrainPanelTests(PreparePanelTests):
         self.assertTrue(panel.jobView.job and not panel.jobView.job.error, panel.jobView.notice.text)
         panel.jobView.cancelButton.click()
         waitForEnd(panel.jobView)
-        self.assertIn(run / files.MODEL, trained_models.trainedModels())
+        self.assertIn(run / files.MODEL, trainedModels())
         self.assertEqual((panel.startButton.text, panel.networkMenu.enabled), ("Resume", False))
 
         panel.startButton.click()
@@ -46,11 +45,10 @@ class TrainPanelTests(PreparePanelTests):
         self.assertEqual(list(plotted), files.read_history(run)[files.VALIDATION_MAE])
         self.assertEqual(len(plotted), 2)
 
-        widget = moduleWidget()
-        widget.tabs.setCurrentIndex(0)
-        menu = widget.correctPanel.modelSelector.menu
+        self.tabs.open("Correct")
+        menu = self.correct.modelSelector.menu
         menu.setCurrentIndex(menu.findText("my run (trained)"))
-        self.assertEqual(Path(widget.correctPanel.settings.model), run / files.MODEL)
+        self.assertEqual(Path(self.correct.settings.model), run / files.MODEL)
         afresh = ModelSelector(lambda model: None)  # as after a restart, it knows only Slicer's settings
         afresh.show(str(run / files.MODEL))
         self.assertEqual(afresh.menu.currentText, "my run (trained)")

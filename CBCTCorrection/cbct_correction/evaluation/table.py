@@ -12,7 +12,6 @@ from cbct_correction.evaluation.values import NotMeasurable, Value
 from cbct_correction.io.tables import write_csv
 
 _REASONS_PER_SECTION = 3
-FAIL, _, INCOMPLETE, CIRCULAR, PASS = Verdict
 
 
 @dataclass(frozen=True)
@@ -98,19 +97,6 @@ class Measurement:
         depth = {"depth": self.depths.setup()} if self.depths else {}
         return {"images": entries, **reference, **depth, "notes": self.notes}
 
-    def lines(self) -> list[list[str]]:  # goes with the Measure panel's old table
-        def cell(row: Row, n: int) -> str:
-            text = row.text(n) if isinstance(row.value(n), float) else str(row.value(n) or "")
-            return text + f" ({self.verdict_of(row, n)})" * bool(self.verdict_of(row, n))
-
-        lines = [["Verdict", *(f" ({self.verdict(n)})" for n in range(len(self.names)))]]
-        for title, rows in self.sections().items():
-            lines.append([title])
-            lines += [
-                [f"  {r.label}", *(cell(r, n) for n in range(len(self.columns))), str(r.limit or "")] for r in rows
-            ]
-        return lines
-
     def write_csv(self, path: Path) -> None:
         write_csv(self._csv_lines(), path)
 
@@ -132,10 +118,3 @@ class Measurement:
             for angle, depths_mm in enumerate(zip(*map(self.depths.by_angle, columns), strict=True)):
                 cells = ["not measurable" if mm is None else mm for mm in depths_mm]
                 yield [f"{DEPTH} by angle", f"Gantry {angle} (mm)", *cells]
-
-
-def footnoted(lines: list[list[str]]) -> tuple[list[list[str]], list[str]]:  # goes with `Measurement.lines`
-    reasons = dict.fromkeys(cell for line in lines[1:] for cell in line[1:] if cell.startswith("not measurable"))
-    marks = {reason: f"[{number}]" for number, reason in enumerate(reasons, 1)}
-    marked = [[marks.get(cell, cell) for cell in line] for line in lines]
-    return marked, [f"{mark} {reason}" for reason, mark in marks.items()]

@@ -1,0 +1,28 @@
+"""Generating the sample, as a job."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import slicer
+from slicer.i18n import tr as _
+
+from CBCTCorrectionLib.process.job import Job
+from CBCTCorrectionLib.scene.hierarchy import placeInNewStudy
+from CBCTCorrectionLib.scene.volumes import addVolume, readImage, volumeFrom
+
+
+class Sample(NamedTuple):
+    cbct: slicer.vtkMRMLScalarVolumeNode
+    ct: slicer.vtkMRMLScalarVolumeNode
+
+
+class SampleJob(Job[Sample]):
+    def prepare(self, folder: Path) -> list[str]:
+        return ["demo", str(folder / "sample"), "--sample-only"]
+
+    def collect(self, result: dict[str, Any]) -> Sample:
+        sample = Sample(*(volumeFrom(readImage(result[key])) for key in Sample._fields))
+        for volume, name in zip(sample, ("Sample CBCT", "Sample planning CT"), strict=True):
+            addVolume(slicer.mrmlScene, volume, name)
+        placeInNewStudy(sample, _("Generated phantom"), _("CBCT Correction sample"))
+        return sample
