@@ -7,7 +7,7 @@ MEASURE := PYTHONPATH=Testing $(BIN)/python -m
 .PHONY: demo test format model accuracy results benchmark
 
 demo: .venv/runtime
-	$(BIN)/cbct-correction demo demo
+	$(BIN)/cbct-correction demo demo --course
 
 test: .venv/test
 	$(BIN)/ruff check .
@@ -34,7 +34,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/runtime: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable ".[dose]"
 	touch $@
 
 .venv/test: pyproject.toml | $(BIN)/python

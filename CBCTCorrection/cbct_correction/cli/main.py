@@ -16,7 +16,7 @@ from cbct_correction import __version__
 from cbct_correction.cli import commands
 from cbct_correction.cli.reporting import ChildReporter, Reporter, TerminalReporter, say
 from cbct_correction.errors import CBCTError, cause_of, debugging
-from cbct_correction.io.quiet import discard_native_output
+from cbct_correction.io.quiet import discard_native_output, quietly
 
 
 def run() -> NoReturn:
@@ -42,7 +42,8 @@ def main(argv: Sequence[str]) -> int:
         return int(stop.code or 0)
     reporter: Reporter = ChildReporter() if arguments.child else TerminalReporter()
     try:
-        arguments.run_command(arguments, reporter)
+        with quietly():
+            arguments.run_command(arguments, reporter)
     except KeyboardInterrupt:
         reporter.error("Stopped.")
         return 128 + signal.SIGINT

@@ -59,7 +59,10 @@ class FoundScan:
     def read(self) -> Scan:
         """Its errors do not quote the path, which may name the patient."""
         try:
-            return Scan.cleaned(read_volume(self.place, self.series or None, self.files).image)
+            volume = read_volume(self.place, self.series or None, self.files)
+            if self.kind is Kind.CBCT and volume.resampled:
+                raise CBCTError("Slices are missing or unevenly spaced.")
+            return Scan.cleaned(volume.image)
         except CBCTError as error:
             cause = str(error).removeprefix(f"Cannot read '{self.place}'. ")
             raise CBCTError(f"Cannot read the {'CBCT' if self.kind is Kind.CBCT else 'CT'}. {cause}") from error

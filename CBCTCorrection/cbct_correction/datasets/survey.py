@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from cbct_correction.datasets.found_scan import FoundScan
 from cbct_correction.datasets.kinds import Kind, kind_of, scanner_of
 from cbct_correction.datasets.names import date_in, split_path
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.archives import is_archive, open_archive, unpacked
 from cbct_correction.io.atomic import DRAFT_PREFIX
 from cbct_correction.io.dicom.attributes import is_ours
 from cbct_correction.io.dicom.companions import examine, is_companion, names_of
 from cbct_correction.io.dicom.files import DicomFile, DicomStore, damage_as_error
 from cbct_correction.io.dicom.series import cut_file_error, is_ct_slice, is_cut_in_header, series_uid
-from cbct_correction.io.formats import image_extension
+from cbct_correction.io.formats import folder_of, image_extension
 from cbct_correction.io.image_files import read_record
 from cbct_correction.io.quiet import quietly
 from cbct_correction.options.correction import BatchOptions
@@ -47,8 +49,8 @@ class Survey:
     def __init__(
         self, inputs: Path, scanners: BatchOptions, progress: Progress = silent, without: Path | None = None
     ) -> None:
-        self.root = inputs.parent if inputs.name.upper() == "DICOMDIR" and inputs.is_file() else inputs
-        if not (self.root.is_dir() or (self.root.is_file() and self.root.suffix.lower() == ".zip")):
+        self.root = folder_of(inputs)
+        if not (self.root.is_dir() or is_archive(self.root)):
             raise CBCTError(f"'{inputs}' is not a folder or a zip archive.")
         self.scans: list[FoundScan] = []
         self.objects: dict[str, list[DicomFile]] = defaultdict(list)
@@ -69,7 +71,7 @@ class Survey:
                     self._add(path)
             except (CBCTError, OSError) as error:
                 # Its folder, because exports name their files after the patient.
-                self._unreadable(path if path.suffix.lower() == ".zip" else path.parent, error)
+                self._unreadable(path if is_archive(path) else path.parent, error)
         self._assemble()
 
     def _walk(self, without: Path | None) -> Iterator[Path]:
@@ -169,6 +171,15 @@ class Survey:
         place = Path(os.path.commonpath(list(parts)))
         files = [file for part in parts.values() for file in part.files]
         return [_SeriesPart(replace(first, place=place, relative=place.relative_to(self.root)), files, uid_hashes)]
+
+
+def searchable(inputs: Path) -> AbstractContextManager[Path]:
+    """What to survey for `inputs`. DICOM is read inside its archive, but image files must be unpacked first."""
+    if is_archive(inputs):
+        with open_archive(inputs) as archive:
+            if any(image_extension(Path(name)) for name in archive.namelist()):
+                return unpacked(inputs)
+    return nullcontext(inputs)
 
 
 def _place_of(file: DicomFile) -> Path:

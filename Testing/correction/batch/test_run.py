@@ -149,6 +149,9 @@ def test_an_archive_may_be_the_inputs():
     save(fraction(), Path("course/day 1"))
     assert main(["batch", shutil.make_archive("course", "zip", "course"), "out"]) == 0
     assert len(list(Path("out/day 1").glob("*/CT.*.dcm"))) == 5
+    sitk.WriteImage(read_volume("course").image, "course/cbct.nii.gz")
+    assert main(["batch", shutil.make_archive("course", "zip", "course"), "out"]) == 0
+    assert len(list(Path("out").glob("cbct-corrected-*.nii.gz"))) == len(list(Path("out/day 1").iterdir())) == 1
 
 
 def test_two_batches_into_one_folder_take_turns():

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from contextlib import ExitStack
 
 from cbct_correction.cli.arguments import add_options, add_overwrite, path
 from cbct_correction.cli.commands.correct import add_correcting, add_guiding, add_writing
@@ -48,6 +49,7 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     from cbct_correction.correction.batch.summary import SUMMARY_NAME, Status
     from cbct_correction.correction.planning_file import PlanningFile
     from cbct_correction.correction.scan_file import CorrectionSetup
+    from cbct_correction.datasets.survey import searchable
     from cbct_correction.io.outputs import check_document
 
     setup = CorrectionSetup(
@@ -55,21 +57,24 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
     )
     if arguments.extend and not arguments.planning_ct:
         raise CBCTError("--extend needs --planning-ct.")
-    planning = PlanningFile(arguments.planning_ct, arguments.extend) if arguments.planning_ct else None
     reports = None if arguments.report is None else Reports(arguments.anonymous, arguments.overwrite)
     page = path(arguments.report) if arguments.report else None
     if page:
         check_document(page, ".html", [setup.model_file], arguments.overwrite)
-    rows = run_batch(
-        arguments.inputs,
-        arguments.outdir,
-        setup,
-        arguments.scanners,
-        reports,
-        reporter.progress,
-        planning,
-        arguments.overwrite,
-    )
+    with ExitStack() as archives:
+        given = {arguments.inputs, arguments.planning_ct} - {None}
+        folders = {folder: archives.enter_context(searchable(folder)) for folder in given}
+        planning = PlanningFile(folders[arguments.planning_ct], arguments.extend) if arguments.planning_ct else None
+        rows = run_batch(
+            folders[arguments.inputs],
+            arguments.outdir,
+            setup,
+            arguments.scanners,
+            reports,
+            reporter.progress,
+            planning,
+            arguments.overwrite,
+        )
     if page:
         from cbct_correction.correction.batch.overview import write_overview
 

@@ -7,10 +7,11 @@ from cbct_correction.datasets.kinds import Kind
 from cbct_correction.datasets.prepare.private import ScanRow, private_folder
 from cbct_correction.datasets.prepare.result import Preparation
 from cbct_correction.datasets.prepare.run import FAILED, PreparationRun
-from cbct_correction.datasets.survey import Survey
+from cbct_correction.datasets.survey import Survey, searchable
 from cbct_correction.errors import CBCTError
 from cbct_correction.image.scan import Scan
 from cbct_correction.io.atomic import check_writable_beside
+from cbct_correction.io.formats import folder_of
 from cbct_correction.io.reading import read_volume
 from cbct_correction.options.correction import BatchOptions
 from cbct_correction.progress import Progress, part_of, silent
@@ -46,21 +47,22 @@ def prepare(
         >>> done = prepare("studies", "pairs")
         >>> print(done.summary(), *done.failed)
     """
-    studies, pairs = Path(studies).expanduser(), Path(pairs).expanduser()
+    studies, pairs = folder_of(Path(studies).expanduser()), Path(pairs).expanduser()
     private = Path(private).expanduser() if private else Path(f"{pairs.resolve()}{PRIVATE_SUFFIX}")
     _check_folders(studies, pairs, private)
     target = Scan.cleaned(read_volume(align_to).image) if align_to else None
-    survey = Survey(studies, scanners or BatchOptions(), part_of(progress, 0, _SURVEY_SHARE), without=pairs)
-    if not survey.problems and not any(scan.kind in (Kind.CBCT, Kind.UNDECIDED) for scan in survey.scans):
-        raise CBCTError(f"Found no CBCT under '{studies}'. An image file needs cbct in its name or its folder's.")
-    rows = [ScanRow(scan.place, scan) for scan in survey.scans]
-    rows += [ScanRow(place, status=FAILED, message=problem) for place, problem in survey.problems.items()]
-    with private_folder(private) as folder:
-        run = PreparationRun(rows, pairs, folder, target)
-        try:
-            run.finish(part_of(progress, _SURVEY_SHARE, 1))
-        finally:
-            folder.write_table(rows)
+    with searchable(studies) as searched:
+        survey = Survey(searched, scanners or BatchOptions(), part_of(progress, 0, _SURVEY_SHARE), without=pairs)
+        if not survey.problems and not any(scan.kind in (Kind.CBCT, Kind.UNDECIDED) for scan in survey.scans):
+            raise CBCTError(f"Found no CBCT under '{studies}'. An image file needs cbct in its name or its folder's.")
+        rows = [ScanRow(studies / scan.relative, scan) for scan in survey.scans]
+        rows += [ScanRow(place, status=FAILED, message=problem) for place, problem in survey.problems.items()]
+        with private_folder(private) as folder:
+            run = PreparationRun(rows, pairs, folder, target)
+            try:
+                run.finish(part_of(progress, _SURVEY_SHARE, 1))
+            finally:
+                folder.write_table(rows)
     for number, row in enumerate(rows, 2):  # as a spreadsheet counts them
         if row.message:
             line = f"Row {number}{f', scan {row.code}' * bool(row.code)}: {row.message}"

@@ -16,6 +16,7 @@ import SimpleITK as sitk
 from cbct_correction.datasets.case_writing import write_case
 from cbct_correction.datasets.cases import PATIENT_FILE, SIMULATION_RECORD
 from cbct_correction.datasets.found_scan import FoundScan
+from cbct_correction.datasets.survey import searchable
 from cbct_correction.errors import CBCTError, cause_of, ends_the_run
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.scan import Scan
@@ -71,8 +72,9 @@ def simulate(
     simulator = Simulator(pairs, scanner, options)
     if cts.resolve().is_relative_to(pairs.resolve()):
         raise CBCTError(f"The CTs lie in '{pairs}'. The pairs need a folder of their own.")
-    sources, problems = find_cts(cts, options.split, pairs)
-    done = simulator.run(sources, progress)
+    with searchable(cts) as searched:
+        sources, problems = find_cts(searched, options.split, pairs)
+        done = simulator.run(sources, progress)
     done.failed |= problems
     return done
 
