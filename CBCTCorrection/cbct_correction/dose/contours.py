@@ -24,7 +24,7 @@ from cbct_correction.registration.deformable import MISFIT, SUPPLE, appearance, 
 from cbct_correction.registration.rigid import close_rigid_fit
 
 _CHECK_MM, _SURROUNDINGS_MM = 4.0, 8.0
-_MAX_MISFITTING = 0.3
+_MAX_MISFITTING = 0.22
 """The share of a structure and its surroundings that may show another tissue than on the registered CT."""
 _BARELY_SEEN, _PARTLY_SEEN = 0.1, 0.5
 """Shares of a structure that were scanned, below which it is only copied, or marked."""
@@ -84,11 +84,11 @@ class AnatomyMotion:
         for _ in range(10):  # The field leads from today to the CT, and is inverted by fixed-point iteration.
             after = (after + before - self._field.at(after)) / 2
         seen, misfitting = self._evidence(after)
-        if misfitting > _MAX_MISFITTING:
-            doubt = f"{misfitting:.0%} of the tissue in and around it matches nothing on the planning CT."
-            return CarriedStructure(planned, "copied", doubt)
         doubt = f"{1 - seen:.0%} of it lies outside today's scan." if seen < _PARTLY_SEEN else ""
         if seen < _BARELY_SEEN:
+            return CarriedStructure(planned, "copied", doubt)
+        if misfitting > _MAX_MISFITTING:
+            doubt = f"{misfitting:.0%} of the tissue in and around it matches nothing on the planning CT."
             return CarriedStructure(planned, "copied", doubt)
         moves = after - before
         if np.linalg.norm(moves - moves.mean(0), axis=1).max() < _NEGLIGIBLE_MM:

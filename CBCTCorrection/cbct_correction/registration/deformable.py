@@ -21,8 +21,8 @@ STIFF, SUPPLE = 2e-4, 4e-5
 MISFIT = 0.3
 """A difference in appearance above this counts less and less: it is gas, contrast agent or a change."""
 
-_LEVELS = ((8.0, 8), (4.0, 4))
-"""Voxel size in mm, and steps."""
+_STEPS = {8.0: 8, 4.0: 4}
+"""How many are taken at each voxel size in mm."""
 _NODE_MM = 16.0
 _REACH_MM = 100.0
 """Beyond the scan, the deformation fades over about this distance."""
@@ -39,10 +39,10 @@ def register_deformable(
     `known` is the scan's field of view. `by_skin` draws skin onto skin too. That suits the outline, but after a loss of
     weight it drags fat over muscle.
     """
-    nodes = regridded(scan.grid, _NODE_MM, _REACH_MM)
+    pairs = [CoarsePair(scan, reference, known, step_mm) for step_mm in _STEPS]
+    nodes = regridded(pairs[-1].grid, _NODE_MM, _REACH_MM)
     deformation, elasticity = Deformation.none(nodes), Elasticity(nodes, bending)
-    for step_mm, steps in _LEVELS:
-        pair = CoarsePair(scan, reference, known, step_mm)
+    for pair, (step_mm, steps) in zip(pairs, _STEPS.items(), strict=True):
         gather = [matrix.T * (step_mm / _NODE_MM) for matrix in interpolating(nodes, pair.grid)]
         axes = (pair.grid.to_world[:3, 2::-1] / step_mm).astype(np.float32)
         relative = pair.relative(pair.density, pair.known)
@@ -78,8 +78,8 @@ class Elasticity:
     def __init__(self, nodes: VoxelGrid, bending: float) -> None:
         self._to_waves = [fft.dct(np.eye(size, dtype=np.float32), axis=0, norm="ortho") for size in nodes.shape]
         self._to_nodes = [matrix.T for matrix in self._to_waves]
-        laplacian = sum(np.ix_(*(2 - 2 * np.cos(np.pi * np.arange(size) / size) for size in nodes.shape)))
-        laplacian += (_NODE_MM / _REACH_MM) ** 2
+        z, y, x = np.ix_(*(2 - 2 * np.cos(np.pi * np.arange(size) / size) for size in nodes.shape))
+        laplacian = z + y + x + (_NODE_MM / _REACH_MM) ** 2
         self._stiffness = (bending * laplacian * (laplacian + _MEMBRANE)).astype(np.float32)
 
     def balanced(self, shifts: np.ndarray, pull: np.ndarray, hold: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import pydicom
 import SimpleITK as sitk
 from pydicom import Dataset
 from pydicom.uid import CTImageStorage
@@ -31,7 +30,6 @@ PIXELS_IN_HU = {
     "WindowCenter": "40",
     "WindowWidth": "400",
 }
-_TRUNCATED = "TRUNCATED "
 _MAX_DESCRIPTION_LENGTH = 64
 _PLANE = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
 
@@ -68,7 +66,7 @@ def series_header(source: Sequence[DicomSlice], record: Record, equipment: Equip
         Modality="CT",
         ImageType=["DERIVED", "SECONDARY", "AXIAL"],
         SeriesNumber=1000 + abs(int(first.get("SeriesNumber") or 0)) % 10**9,
-        SeriesDescription=f"{_TRUNCATED * record.truncated}{kind} CBCT, {described}"[:_MAX_DESCRIPTION_LENGTH],
+        SeriesDescription=f"{'TRUNCATED ' * record.truncated}{kind} CBCT, {described}"[:_MAX_DESCRIPTION_LENGTH],
         DerivationDescription=f"For research only. Model {model[:200]}, SHA-256 {record.model_sha256}. {record.mark()}",
         **PIXELS_IN_HU,
     )
@@ -115,15 +113,6 @@ def write_slices(
         save(piece, folder / f"CT.{index + 1:04}.dcm")
         references.append(reference(piece))
     return references
-
-
-def was_truncated(folder: Path) -> bool:
-    """What the series that we wrote to `folder` says of itself. Raises `CBCTError` if it has since lost slices."""
-    files = sorted(folder.glob("CT.*.dcm"))
-    header = pydicom.dcmread(files[0], stop_before_pixels=True, force=True) if files else Dataset()
-    if header.get("ImagesInAcquisition") != len(files):
-        raise CBCTError(f"The earlier result in '{folder}' has lost slices. Remove it to have it written again.")
-    return str(header.SeriesDescription).startswith(_TRUNCATED)
 
 
 def _plane_of(image: sitk.Image, index: int) -> list[Sequence[float]]:

@@ -16,7 +16,8 @@ from cbct_correction.image.scan import Scan
 from cbct_correction.image.structure import Structure
 from cbct_correction.io.atomic import filling
 from cbct_correction.io.checksums import checksum
-from cbct_correction.io.dicom.companions import CompanionWriter, find_companions
+from cbct_correction.io.dicom.companion_copies import CompanionWriter
+from cbct_correction.io.dicom.companions import find_companions
 from cbct_correction.io.dicom.ct_series import series_header, write_slices
 from cbct_correction.io.dicom.files import damage_as_error
 from cbct_correction.io.dicom.rtstruct_writing import write_structures
@@ -85,9 +86,8 @@ def read_borrowed(image: sitk.Image, path: Path, named: Path | None) -> sitk.Ima
         return None
     if not (file := named or mask_beside(path)).is_file():
         raise CBCTError(f"The volume is extended, and its mask of borrowed voxels is not at '{file}'. Give --borrowed.")
-    with quietly():
-        mask = read_image_file(file, image_extension(file) or ".nrrd")
-        mask = sitk.Resample(mask != 0, image, interpolator=sitk.sitkNearestNeighbor)
+    mask = read_image_file(file, image_extension(file) or ".nrrd")
+    mask = sitk.Resample(mask != 0, image, interpolator=sitk.sitkNearestNeighbor)
     slices = axial(mask)
     if checksum(sitk.GetArrayViewFromImage(slices)) != GridExtension.parse(extension).mask_checksum:
         raise CBCTError("The mask of borrowed voxels was edited or moved, or belongs to another volume.")

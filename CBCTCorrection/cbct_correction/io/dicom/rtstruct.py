@@ -50,7 +50,7 @@ def read_structures(instance: Dataset, slice_mm: float) -> StructureSet:
         if is_cut(instance):
             raise CBCTError("The DICOM structure set is cut short or damaged.")
         described = _described(instance)
-        drawn = defaultdict(list)
+        drawn: dict[int | None, list[tuple[Dataset, np.ndarray]]] = defaultdict(list)
         for item in items(instance, "ROIContourSequence"):
             drawn[item.get("ReferencedROINumber")] += [(c, contour_points(c)) for c in items(item, "ContourSequence")]
         centres = np.array([p.mean(0) for group in drawn.values() for _, p in group if len(p) > 2]).reshape(-1, 3)
