@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import SimpleITK as sitk
@@ -21,7 +22,7 @@ from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.orientation import axial
 from cbct_correction.image.scan import Scan
 from cbct_correction.io.checksums import fingerprint
-from cbct_correction.io.record import Record, model_of
+from cbct_correction.io.record import Record
 from cbct_correction.options.measuring import MeasureOptions, Tolerances
 from cbct_correction.progress import Progress, part_of, silent
 from cbct_correction.registration.rigid import register_rigid
@@ -30,13 +31,43 @@ PointSource = RoiSource | Sequence[float] | np.ndarray
 
 
 @dataclass(frozen=True)
+class LoadedScans:
+    """All that measuring needs of its images, which can then be freed."""
+
+    scans: dict[str, Scan]
+    records: list[Record]
+    reference: Scan | None
+    reference_grid: VoxelGrid | None
+    """As it is stored."""
+    reference_fingerprint: str
+    uncertainty: Scan | None
+    """The error that the network expects in the last scan."""
+
+    @classmethod
+    def of(
+        cls,
+        images: Mapping[str, sitk.Image],
+        reference: sitk.Image | None = None,
+        uncertainty: sitk.Image | None = None,
+    ) -> Self:
+        if not images:
+            raise CBCTError("There is no image to measure.")
+        scans = {name: _scan(name, image) for name, image in images.items()}
+        records = [Record.of(image) or Record() for image in images.values()]
+        errors = None if uncertainty is None else _uncertainty(uncertainty, list(scans.values())[-1])
+        if reference is None:
+            return cls(scans, records, None, None, "", errors)
+        ct, guided = _scan("the reference", reference), any(record.guide for record in records)
+        return cls(scans, records, ct, VoxelGrid.of(reference), fingerprint(reference) if guided else "", errors)
+
+
+@dataclass(frozen=True)
 class Measured:
     """A measurement with what its report needs."""
 
     study: Study
     table: Measurement
-    models: list[str]
-    """The model that corrected each image, if its record says."""
+    records: list[Record]
     line_mm: np.ndarray | None
     onto_scan: np.ndarray
     """The matrix by which the reference was moved."""
@@ -86,12 +117,11 @@ def measure(
         images = {f"Image {number}": image for number, image in enumerate(images, 1)}
     sources = [rois] if isinstance(rois, RoiSource) else rois
     arguments = mask, sources, auto_rois, cnr, register, options, tolerances, depth_point, density_table
-    return run_measurement(images, reference, *arguments).table
+    return run_measurement(LoadedScans.of(images, reference), *arguments).table
 
 
 def run_measurement(
-    images: Mapping[str, sitk.Image],
-    reference: sitk.Image | None = None,
+    loaded: LoadedScans,
     mask: RoiSource | None = None,
     rois: Sequence[RoiSource] = (),
     auto_rois: bool = False,
@@ -103,42 +133,43 @@ def run_measurement(
     density_table: DensityTable | str | Path | None = None,
     frames: Frames | None = None,
     progress: Progress = silent,
-    uncertainty: sitk.Image | None = None,
     anonymous: bool = False,
 ) -> Measured:
-    """`measure`, for commands. `uncertainty` is of the last image, and `anonymous` names nothing after its file."""
-    if not images:
-        raise CBCTError("There is no image to measure.")
+    """`measure`, for commands. With `anonymous`, nothing is named after its file."""
     if density_table and depth_point is None:
         raise CBCTError("A density table is for the water-equivalent depth, so it needs a depth point.")
     densities, options, frames = as_table(density_table), options or MeasureOptions(), frames or Frames()
     densities = replace(densities, name="the given table") if anonymous and density_table else densities
-    scans = {name: Scan.of(image) for name, image in images.items()}
-    first, moved = next(iter(scans.values())), None
-    if reference is not None:
-        frames, stored = replace(frames, reference=VoxelGrid.of(reference)), Scan.of(reference)
-        if register:
-            progress(0, "Registering the reference")
-            frames = replace(frames, onto_scan=register_rigid(first, stored.moved(frames.onto_scan)) @ frames.onto_scan)
-        moved = stored.moved(frames.onto_scan)
+    first, frames = next(iter(loaded.scans.values())), replace(frames, reference=loaded.reference_grid)
+    if register and loaded.reference:
+        progress(0, "Registering the reference")
+        motion = register_rigid(first, loaded.reference.moved(frames.onto_scan))
+        frames = replace(frames, onto_scan=motion @ frames.onto_scan)
+    moved = loaded.reference and loaded.reference.moved(frames.onto_scan)
 
     masks = [] if mask is None else read_rois(mask, first, options.roi_size_mm, frames).rois
     if mask is not None and not masks:
         raise CBCTError("The mask is a line, which encloses no volume.")
     found = [read_rois(source, first, options.roi_size_mm, frames, anonymous) for source in rois]
     point_mm = None if depth_point is None else _point(depth_point, first, options.roi_size_mm, frames)
-    study = Study(scans, moved, masks, options, part_of(progress, 0.3, 0.6))
+    study = Study(loaded.scans, moved, masks, options, part_of(progress, 0.3, 0.6))
     study.notes += ["The reference was registered rigidly to the scan."] * bool(register and moved)
     study.notes += [note for markups in found for note in markups.notes]
-    study.uncertainty = None if uncertainty is None else _uncertainty(uncertainty, study.scans[-1])
-    records = [Record.of(image) or Record() for image in images.values()]
-    study.mark_guided([one.guide for one in records], lambda: "" if reference is None else fingerprint(reference))
+    study.uncertainty, records = loaded.uncertainty, loaded.records
+    study.mark_guided([record.guide for record in records], lambda: loaded.reference_fingerprint)
     study.notes += [Caveat(TRUNCATION_NOTE, Verdict.INCOMPLETE, [n]) for n, one in enumerate(records) if one.truncated]
     depths = None if point_mm is None else compare_depths(study, point_mm, densities, frames.patient_position)
     regions = [roi for markups in found for roi in markups.rois] + (study.automatic_rois() if auto_rois else [])
     table = tabulate(study, regions, cnr, tolerances or Tolerances(), depths, part_of(progress, 0.6, 1))
     line_mm = next((one.line_mm for one in found if one.line_mm is not None), None)
-    return Measured(study, table, list(map(model_of, images.values())), line_mm, frames.onto_scan)
+    return Measured(study, table, loaded.records, line_mm, frames.onto_scan)
+
+
+def _scan(name: str, image: sitk.Image) -> Scan:
+    try:
+        return Scan.of(image)
+    except CBCTError as error:
+        raise CBCTError(f"Cannot measure {name}. {error}") from error
 
 
 def _uncertainty(image: sitk.Image, result: Scan) -> Scan:

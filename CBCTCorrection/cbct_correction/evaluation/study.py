@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -15,7 +15,7 @@ from cbct_correction.evaluation.rois.statistics import RoiStatistics, roi_statis
 from cbct_correction.evaluation.rows import Caveat, Verdict
 from cbct_correction.evaluation.values import NotMeasurable
 from cbct_correction.image.field_of_view.masks import scanned_interior
-from cbct_correction.image.grid import bounding_box, resample
+from cbct_correction.image.grid import Box, bounding_box, resample
 from cbct_correction.image.masks import GAS_LEVEL, SKIN_HU, body_mask, mismatched_gas, relative_density
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
@@ -65,25 +65,23 @@ class Study:
         first = self.scans[0]
         self.unscored = self._check_alignment()
         progress(0.4, "Outlining the body")
-        self._whole_field = scanned_interior(first.hu, first.grid.spacing_mm)
+        field = scanned_interior(first.hu, first.grid.spacing_mm)
         chosen = np.ones(first.hu.shape, bool) if self.options.region == "whole" else None
         chosen = covered_by(mask, first.grid) if mask else chosen
-        box = bounding_box(self._whole_field if chosen is None else self._whole_field | chosen, _MARGIN)
-        self.grid, self.field = first.grid.cropped(box), self._whole_field[box]
+        box = bounding_box(field if chosen is None else field | chosen, _MARGIN)
+        self.grid, self.field = first.grid.cropped(box), field[box]
         if not self.field.size:
             raise CBCTError(f"'{self.names[0]}' holds nothing but air, or something too small to measure.")
 
-        self._fields: dict[Scan, np.ndarray] = {}
-        self._covered = np.ones(self.field.shape, bool)
+        self._uncovered: list[np.ndarray] = []
         self.volumes = [self._resampled(scan, index not in self.unscored) for index, scan in enumerate(self.scans)]
-        self.reference_hu = self._resampled(reference, True) if reference else None
-        self._all_covered = self._covered[self.field].all()
         wanted = self.body if chosen is None else chosen[box]
-        self.mask = wanted & self._covered
+        self.reference_hu = self._resampled(reference, True) if reference else None
+        self.mask = self._covered(wanted)
         if (share := np.count_nonzero(self.mask) / (np.count_nonzero(wanted) or 1)) < 0.95 and self.mask.any():
             self.notes.append(f"Only {share:.0%} of the mask is covered by every volume, and only that was compared.")
         if self.options.gas == "exclude" and self.reference_hu is not None:
-            self.mask &= ~mismatched_gas(self.volumes[0], self.reference_hu, self.grid.spacing_mm)
+            self.mask = self.mask & ~mismatched_gas(self.volumes[0], self.reference_hu, self.grid.spacing_mm)
         if reference and not self.mask.any():
             raise CBCTError("The mask is empty where the volumes overlap, so there is nothing to compare.")
 
@@ -120,24 +118,25 @@ class Study:
             spacing_mm = self.grid.spacing_mm
             return body_mask(relative_density(self.volumes[0], spacing_mm) > GAS_LEVEL, spacing_mm) & self.field
         # Outlined on the whole reference: a lung that the field cuts open would not be enclosed.
-        slices = bounding_box(self._field_on(self.reference), 1)[:1]
-        body = body_mask(self.reference.hu[slices] > SKIN_HU, self.reference.grid.spacing_mm)
-        grid = self.reference.grid.cropped((*slices, slice(None), slice(None)))
-        return resample(body, grid, self.grid) & self.field if body.size else np.zeros_like(self.field)
+        slices = self.reference.grid.indices(self.grid.corners())[:, 0].clip(0).astype(int)
+        ct = self.reference.cropped((slice(slices.min(), slices.max() + 2), slice(None), slice(None)))
+        return resample(body_mask(ct.hu > SKIN_HU, ct.grid.spacing_mm), ct.grid, self.grid) & self.field
 
     def statistics(self, roi: Roi) -> list[RoiStatistics]:
         """For each scan, and then for the reference if there is one."""
-        if roi in self._statistics:
-            return self._statistics[roi]
-        found = self._statistics[roi] = [
-            roi_statistics(roi, scan, self._field_on(scan)) for scan in (*self.scans, self.reference) if scan
-        ]
-        if self.reference and not self._all_covered and isinstance(found[-1].mean, float):
+        if roi not in self._statistics:
+            near = (scan.around(roi.grid.corners(), 1) for scan in (*self.scans, self.reference) if scan)
+            found = [roi_statistics(roi, scan, resample(self.field, self.grid, scan.grid)) for scan in near]
             box, inside = roi.on(self.grid)
-            covered = self._covered[box][inside & self.field[box]]
-            if covered.sum() < 0.95 * covered.size:  # the means would be of different places
+            seen = inside & self.field[box]
+            if (
+                self.reference
+                and isinstance(found[-1].mean, float)
+                and self._covered(seen, box).sum() < 0.95 * seen.sum()
+            ):
                 found[-1] = RoiStatistics.unmeasured("the volumes cover different parts of it")
-        return found
+            self._statistics[roi] = found
+        return self._statistics[roi]
 
     def with_expected(self, roi: Roi) -> Roi:
         """For a template: an ROI with no expected value takes the reference's mean."""
@@ -148,7 +147,7 @@ class Study:
     def automatic_rois(self) -> list[Roi]:
         """Tissue is told on the reference, or else on the last scan."""
         guide = self.volumes[-1] if self.reference_hu is None else self.reference_hu
-        rois = place_rois(guide, self.volumes[0], self.body & self._covered, self.grid, self.options.roi_size_mm)
+        rois = place_rois(guide, self.volumes[0], self._covered(self.body), self.grid, self.options.roi_size_mm)
         if absent := sorted({"fat", "muscle"} - {roi.tissue for roi in rois}):
             self.notes.append(f"No uniform {' or '.join(absent)} was found for the automatic ROIs.")
         return [replace(roi, self_placed=self.reference is None) for roi in rois]
@@ -176,14 +175,11 @@ class Study:
 
     def _resampled(self, scan: Scan, limits_mask: bool) -> np.ndarray:
         hu = scan.on(self.grid)
-        if not np.may_share_memory(hu, scan.hu):
-            beyond = np.isnan(hu)
-            hu[beyond] = AIR_HU
-            if limits_mask:
-                self._covered &= ~beyond
+        if not np.may_share_memory(hu, scan.hu) and np.isnan(hu.min()):
+            hu[beyond := np.isnan(hu)] = AIR_HU
+            self._uncovered += [beyond] * limits_mask
         return hu
 
-    def _field_on(self, scan: Scan) -> np.ndarray:
-        if scan not in self._fields:
-            self._fields[scan] = resample(self._whole_field, self.scans[0].grid, scan.grid)
-        return self._fields[scan]
+    def _covered(self, mask: np.ndarray, box: Box = ()) -> np.ndarray:
+        """The part of a mask of `box` that every volume covers."""
+        return reduce(lambda inside, beyond: inside & ~beyond[box], self._uncovered, mask)

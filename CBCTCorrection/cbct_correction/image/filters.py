@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from cbct_correction.image.resampling import applied
+from cbct_correction.image.slabs import slabs
 
 
 def running(combine: np.ufunc, values: np.ndarray, width: int, axis: int) -> np.ndarray:
@@ -25,16 +26,23 @@ def running(combine: np.ufunc, values: np.ndarray, width: int, axis: int) -> np.
 
 def dilated(mask: np.ndarray, radii: Iterable[int]) -> np.ndarray:
     """By a box, with one radius in voxels for each axis."""
-    for axis, radius in enumerate(radii):
-        if radius:
-            margins = [(radius, radius) if other == axis else (0, 0) for other in range(mask.ndim)]
-            mask = running(np.logical_or, np.pad(mask, margins), 2 * int(radius) + 1, axis)
-    return mask
+    return _grown(mask.copy(), radii)
 
 
 def eroded(mask: np.ndarray, radii: Iterable[int]) -> np.ndarray:
     """The array's border is not an edge of the mask."""
-    return ~dilated(~mask, radii)
+    outside = _grown(~mask, radii)
+    return np.logical_not(outside, out=outside)
+
+
+def _grown(mask: np.ndarray, radii: Iterable[int]) -> np.ndarray:
+    """Dilates `mask` in place."""
+    for axis, radius in enumerate(radii):
+        if radius:
+            margins = [(radius, radius) if other == axis else (0, 0) for other in range(mask.ndim)]
+            for box in slabs(mask.shape, 0 if axis else 1) if mask.ndim > 1 else [()]:
+                mask[box] = running(np.logical_or, np.pad(mask[box], margins), 2 * int(radius) + 1, axis)
+    return mask
 
 
 def in_plane(radius_mm: float, spacing_mm: np.ndarray) -> tuple[int, ...]:

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 import SimpleITK as sitk
 
+from cbct_correction.image.slabs import slabs
+
 Box = tuple[slice, ...]
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -76,15 +78,23 @@ class VoxelGrid:
 
 
 def resample(values: np.ndarray, source: VoxelGrid, target: VoxelGrid) -> np.ndarray:
-    """By position: a mask by nearest neighbour, and floats linearly with NaN beyond `source`. May return a view."""
+    """By position: a mask by nearest neighbour, and numbers linearly with NaN beyond `source`. May return a view."""
     offset = target.offset_in(source)
     if offset is not None and (offset >= 0).all() and (offset + target.shape <= source.shape).all():
         return values[tuple(map(slice, offset, offset + target.shape))]
     is_mask = values.dtype == bool
+    kind, beyond = (np.dtype(np.uint8), 0) if is_mask else (np.promote_types(values.dtype, np.float32), np.nan)
+    result = np.full(target.shape, beyond, kind)
     resampler = sitk.ResampleImageFilter()
-    resampler.SetReferenceImage(target.image(np.zeros((1, 1, 1))))
-    resampler.SetSize([int(size) for size in target.shape[::-1]])
     resampler.SetInterpolator(sitk.sitkNearestNeighbor if is_mask else sitk.sitkLinear)
-    resampler.SetDefaultPixelValue(0 if is_mask else np.nan)
-    result = sitk.GetArrayFromImage(resampler.Execute(source.image(values.view(np.uint8) if is_mask else values)))
+    resampler.SetDefaultPixelValue(beyond)
+    for box in slabs(target.shape, voxels=1 << 21):  # SimpleITK copies what it is given and what it returns.
+        slab = target.cropped(box)
+        corners = source.indices(slab.corners())
+        near = tuple(map(slice, *np.clip([corners.min(0) - 1, corners.max(0) + 3], 0, source.shape).astype(int)))
+        if values[near].size and result[box].size:
+            resampler.SetReferenceImage(slab.image(np.zeros((1, 1, 1))))
+            resampler.SetSize(slab.shape[::-1])
+            given = source.cropped(near).image(values[near].astype(kind, copy=False))
+            result[box] = sitk.GetArrayFromImage(resampler.Execute(given))
     return result.view(bool) if is_mask else result

@@ -6,6 +6,7 @@ from scipy.spatial import ConvexHull
 
 from cbct_correction.image.filters import dilated, in_plane, opened, smoothed
 from cbct_correction.image.grid import bounding_box
+from cbct_correction.image.slabs import slabs
 from cbct_correction.image.units import to_density
 
 SKIN_HU = -500
@@ -53,21 +54,23 @@ def reached(ct_hu: np.ndarray) -> np.ndarray:
 
 def tissue_density(hu: np.ndarray) -> float:
     """The density of a scan's typical tissue, which is 1 on a calibrated scanner."""
-    sample = hu.ravel()[:: 1 + hu.size // 200_000 | 1]
+    sample = hu.flat[:: 1 + hu.size // 200_000 | 1]
     tissue = sample[sample > -700]
     return float(to_density(np.median(tissue))) if tissue.size else 1.0
 
 
 def relative_density(hu: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     """Density over that of the soft tissue nearby in the slice, so that one threshold holds whatever the shading."""
-    density, typical = to_density(hu), tissue_density(hu)
+    relative, typical = np.empty(hu.shape, np.float32), tissue_density(hu)
     steps = in_plane(_LEVEL_SIGMA_MM / 4, spacing_mm)
-    sample = density[:, :: steps[1], :: steps[2]]
     sigma = np.array([0, *(_LEVEL_SIGMA_MM / spacing_mm[1:] / steps[1:])])
-    level = smoothed(np.minimum(sample, 1.25 * typical), sample > 0.45 * typical, sigma)
-    level[level < 0.45 * typical] = typical  # no tissue nearby
-    density /= level.repeat(steps[1], 1).repeat(steps[2], 2)[:, : hu.shape[1], : hu.shape[2]]
-    return density
+    for box in slabs(hu.shape):
+        density = to_density(hu[box])
+        sample = density[:, :: steps[1], :: steps[2]]
+        level = smoothed(np.minimum(sample, 1.25 * typical), sample > 0.45 * typical, sigma)
+        level[level < 0.45 * typical] = typical  # no tissue nearby
+        relative[box] = density / level.repeat(steps[1], 1).repeat(steps[2], 2)[:, : hu.shape[1], : hu.shape[2]]
+    return relative
 
 
 def mismatched_gas(first_hu: np.ndarray, second_hu: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from cbct_correction.options.measuring import ANONYMOUS_HELP, MeasureOptions, To
 from cbct_correction.progress import part_of
 
 if TYPE_CHECKING:
+    from cbct_correction.evaluation.measuring import LoadedScans
     from cbct_correction.evaluation.report.layout import ReportHeader
     from cbct_correction.evaluation.rois.reading import Frames
     from cbct_correction.io.reading import Volume
@@ -75,27 +76,18 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, reporter: Reporter) -> None:
-    from cbct_correction.datasets.patients import patients_differ
     from cbct_correction.evaluation.measuring import run_measurement
     from cbct_correction.evaluation.rois.phantom_template import phantom_template
     from cbct_correction.evaluation.rois.template import write_template
     from cbct_correction.evaluation.study import NotAligned
     from cbct_correction.evaluation.summary import as_text, summarise
-    from cbct_correction.io.reading import read_volume
 
     _check_outputs(arguments)
     reporter.progress(0, "Reading the scans")
-    volumes = [read_volume(path, arguments.series if not n else None) for n, path in enumerate(arguments.images)]
-    reference = read_volume(arguments.reference, arguments.reference_series) if arguments.reference else None
-    if patients_differ(_tag(volume, "PatientID") for volume in (*volumes, reference)) and not arguments.same_patient:
-        raise CBCTError("The scans have different patient IDs. If that is meant, add --same-patient.")
-    header = _header(arguments, volumes, reference) if arguments.report else None
-    images = {name: volume.image for name, volume in zip(_names(arguments), volumes, strict=True)}
-    frames, notes = _frames(arguments, volumes[0], reference)
+    loaded, frames, notes, header = _load(arguments)
     try:
         measured = run_measurement(
-            images,
-            reference.image if reference else None,
+            loaded,
             arguments.mask,
             arguments.rois,
             arguments.auto_rois,
@@ -107,7 +99,6 @@ def run(arguments: Namespace, reporter: Reporter) -> None:
             arguments.density_table,
             frames,
             part_of(reporter.progress, 0.2, 0.6),
-            read_volume(arguments.uncertainty).image if arguments.uncertainty else None,
             arguments.anonymous,
         )
     except NotAligned as error:
@@ -148,6 +139,23 @@ def _check_outputs(arguments: Namespace) -> None:
             check_document(output, suffix, inputs, arguments.overwrite)
     if not arguments.reference and (arguments.register or arguments.transform):
         raise CBCTError("--register and --transform move the reference, so they need --reference.")
+
+
+def _load(arguments: Namespace) -> tuple[LoadedScans, Frames, list[str], ReportHeader | None]:
+    """Keeps no image, since each would add half again to the memory of its scan."""
+    from cbct_correction.datasets.patients import patients_differ
+    from cbct_correction.evaluation.measuring import LoadedScans
+    from cbct_correction.io.reading import read_volume
+
+    volumes = [read_volume(path, arguments.series if not n else None) for n, path in enumerate(arguments.images)]
+    reference = read_volume(arguments.reference, arguments.reference_series) if arguments.reference else None
+    if patients_differ(_tag(volume, "PatientID") for volume in (*volumes, reference)) and not arguments.same_patient:
+        raise CBCTError("The scans have different patient IDs. If that is meant, add --same-patient.")
+    images = {name: volume.image for name, volume in zip(_names(arguments), volumes, strict=True)}
+    uncertainty = read_volume(arguments.uncertainty).image if arguments.uncertainty else None
+    loaded = LoadedScans.of(images, reference.image if reference else None, uncertainty)
+    header = _header(arguments, volumes, reference) if arguments.report else None
+    return loaded, *_frames(arguments, volumes[0], reference), header
 
 
 def _names(arguments: Namespace) -> list[str]:

@@ -6,7 +6,6 @@ PSNR and SSIM (Wang et al. 2004) have the settings of the SynthRAD2023 challenge
 import math
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 
@@ -65,7 +64,11 @@ def agreement(image: np.ndarray, reference: np.ndarray, mask: np.ndarray) -> Agr
     """The `FIGURES` inside `mask`, for "all" of it and for each tissue, which the reference's HU tell."""
     box = bounding_box(mask, _PAD)
     volumes = image[box], reference[box], mask[box]
-    sums, errors = np.zeros((len(_TISSUES), 10)), [[np.zeros(0, np.float32)] for _ in _TISSUES]
+    counts = np.zeros(len(_TISSUES), int)
+    for truth, inside in zip(*volumes[1:], strict=True):
+        counts += np.histogram(truth[inside], _TISSUE_EDGES_HU)[0]
+    sums, all_errors = np.zeros((len(_TISSUES), 10)), np.empty(counts.sum(), np.float32)
+    errors = np.split(all_errors, counts.cumsum()[:-1])
     for plane, truth, inside, ssim_plane in zip(*volumes, _ssim_planes(*volumes), strict=False):
         voxels = plane[inside].astype(float), truth[inside].astype(float), ssim_plane[inside]
         for n in range(len(_TISSUES)):
@@ -74,17 +77,17 @@ def agreement(image: np.ndarray, reference: np.ndarray, mask: np.ndarray) -> Agr
             error, ssim = np.abs(x - y), ssim[~np.isnan(ssim)]
             clipped = x.clip(_LOW_HU, _HIGH_HU) - y.clip(_LOW_HU, _HIGH_HU)
             products = (np.einsum("i,i", *pair) for pair in ((x, x), (y, y), (x, y), (clipped, clipped)))
+            errors[n][int(sums[n, 0]) :][: len(x)] = error
             sums[n] += (len(x), x.sum(), y.sum(), *products, error.sum(), ssim.sum(dtype=float), len(ssim))
-            errors[n].append(error.astype(np.float32))
-    whole = _figures(sums.sum(0), list(chain(*errors)))
-    return {"all": whole} | dict(zip(_TISSUES, map(_figures, sums, errors), strict=True))
+    by_tissue = dict(zip(_TISSUES, map(_figures, sums, errors), strict=True))  # first, as the quartiles reorder them
+    return {"all": _figures(sums.sum(0), all_errors)} | by_tissue
 
 
-def _figures(sums: np.ndarray, errors: list[np.ndarray]) -> dict[str, Value]:
+def _figures(sums: np.ndarray, errors: np.ndarray) -> dict[str, Value]:
     if not sums[0]:
         return dict.fromkeys(FIGURES, NotMeasurable("no such voxels"))
     _, x, y, xx, yy, xy, mse, mae, ssim, windowed = (sums / sums[0]).tolist()
-    lower, median, upper = np.percentile(np.concatenate(errors), (25, 50, 75), overwrite_input=True).tolist()
+    lower, median, upper = np.percentile(errors, (25, 50, 75), overwrite_input=True).tolist()
     spreads = (xx - x * x, yy - y * y)
     return {
         "me": x - y,

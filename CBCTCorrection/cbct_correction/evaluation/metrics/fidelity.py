@@ -14,7 +14,7 @@ from cbct_correction.evaluation.metrics import MetricInputs
 from cbct_correction.evaluation.rows import Limit, Row
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.values import NotMeasurable, Value
-from cbct_correction.image.filters import dilated, eroded, in_plane, running, smoothed
+from cbct_correction.image.filters import eroded, in_plane, opened, running, smoothed
 from cbct_correction.image.grid import bounding_box
 from cbct_correction.image.masks import GAS_LEVEL, body_mask, relative_density
 from cbct_correction.image.units import to_density
@@ -22,6 +22,9 @@ from cbct_correction.image.units import to_density
 _SLICES = 12
 _MARGIN = 0.12
 """Around `GAS_LEVEL`. Voxels this close to it could fall on either side by chance, and count as unchanged."""
+_LEVELS = (0.1, GAS_LEVEL - _MARGIN, GAS_LEVEL, GAS_LEVEL + _MARGIN)
+_LIT, _UNSURE, _NOT_GAS, _SOLID = 1, 2, 3, 4
+"""How many of `_LEVELS` a voxel's relative density exceeds."""
 _RIM_MM = 10
 """Near the outline a mean has neighbours on one side only, which turns any slope of the shading into structure."""
 _SEAM_MM = 10
@@ -56,28 +59,24 @@ class AnatomyFeatures:
 
     def __init__(self, hu: np.ndarray, spacing_mm: np.ndarray) -> None:
         self._hu, self._spacing_mm = hu, spacing_mm
-        relative = relative_density(hu, spacing_mm)
-        self.body = body_mask(relative > GAS_LEVEL, spacing_mm)
-        self._solid = relative > GAS_LEVEL + _MARGIN
-        self._unsure = (relative > GAS_LEVEL - _MARGIN) & ~self._solid
-        self._lit = relative > 0.1
-        self._not_gas = relative > GAS_LEVEL
+        self._level = _levels(relative_density(hu, spacing_mm))
+        self.body = body_mask(self._level >= _NOT_GAS, spacing_mm)
         # Specks of noise and thin streaks are not pockets.
-        radii = in_plane(1.5, spacing_mm)
-        self._gas = dilated(eroded(self.body & (relative < GAS_LEVEL - _MARGIN), radii), radii)
+        self._gas = opened(self.body & (self._level < _UNSURE), in_plane(1.5, spacing_mm))
 
     def kept_in(self, other: "AnatomyFeatures", field: np.ndarray, extended: bool = False) -> dict[str, Value]:
         """How `other` differs inside the `field` of view. If it may be `extended`, the seam is left out."""
         voxel_ml = float(self._spacing_mm.prod()) / 1000
-        judged = _clear_of_seam(field, self._spacing_mm) if extended else np.ones_like(field)
+        judged = _clear_of_seam(field, self._spacing_mm) if extended else np.broadcast_to(True, field.shape)
+        figures = self.structure_kept(other._hu, field & judged)
+        figures["outline_shift_mm"] = self._outline_shift(other, judged)
         erased, invented = self._filled_in(other, field & judged), other._filled_in(self, field & judged)
         gas_shift: Value = NotMeasurable("no gas pocket")
         if ((self._gas | other._gas) & field).any():
             sides = ((erased, other), (invented, self))
-            shifts = [self._distances(gas, _edge(~one._solid)) for gas, one in sides]
+            shifts = [self._distances(gas, _edge(one._level < _SOLID)) for gas, one in sides]
             gas_shift = float(np.concatenate(shifts).max(initial=0))
-        return self.structure_kept(other._hu, field & judged) | {
-            "outline_shift_mm": self._outline_shift(other, judged),
+        return figures | {
             "gas_shift_mm": gas_shift,
             "gas_erased_ml": float(np.count_nonzero(erased) * voxel_ml),
             "gas_invented_ml": float(np.count_nonzero(invented) * voxel_ml),
@@ -85,22 +84,23 @@ class AnatomyFeatures:
 
     def _filled_in(self, other: "AnatomyFeatures", field: np.ndarray) -> np.ndarray:
         """The gas that is tissue in `other`, by more than the gain between the two in the tissue beside it explains."""
-        filled = self._gas & other._solid & field
+        filled = self._gas & (other._level == _SOLID) & field
         if not filled.any():
             return filled
         box = bounding_box(filled, 12)
         own, others = (np.maximum(to_density(one._hu[box]), 0.01) for one in (self, other))
-        log_gain, tissue = np.log(others / own), (self._solid & other._solid)[box]
+        log_gain, tissue = np.log(others / own), np.minimum(self._level[box], other._level[box]) == _SOLID
         beside = smoothed(log_gain, tissue, np.array([0, *(4 / self._spacing_mm[1:])]))
         filled[box] &= log_gain - beside > np.log((GAS_LEVEL + _MARGIN) / (GAS_LEVEL - _MARGIN))
         return filled
 
     def structure_kept(self, other_hu: np.ndarray, field: np.ndarray) -> dict[str, Value]:
-        tissue = self.body & field & eroded(self._not_gas, in_plane(2, self._spacing_mm))
+        tissue = self.body & field & eroded(self._level >= _NOT_GAS, in_plane(2, self._spacing_mm))
         filled = np.flatnonzero(tissue.any((1, 2)))
         if not filled.size:
             return dict.fromkeys(("detail", "anatomy"), NotMeasurable("no tissue in the scan"))
-        chosen = np.unique(filled[((np.arange(_SLICES) + 0.5) / _SLICES * len(filled)).astype(int)])
+        slices = np.unique(filled[((np.arange(_SLICES) + 0.5) / _SLICES * len(filled)).astype(int)])
+        chosen = (slices, *bounding_box(self.body[slices], 1)[1:])
         fine, coarse = self._bands(self._hu[chosen], tissue[chosen])
         other_fine, other_coarse = self._bands(other_hu[chosen], tissue[chosen])
         inner = eroded((self.body & field)[chosen], in_plane(_RIM_MM, self._spacing_mm))[tissue[chosen]]
@@ -130,7 +130,8 @@ class AnatomyFeatures:
         return float(max(shifts))
 
     def _outline_may_lie(self) -> np.ndarray:
-        return _edge(self.body, along_z=0) | self._unsure | (self._steps & ~self.body & self._lit)
+        unsure = (self._level >= _UNSURE) & (self._level < _SOLID)
+        return _edge(self.body, along_z=0) | unsure | (self._steps & ~self.body & (self._level >= _LIT))
 
     @cached_property
     def _steps(self) -> np.ndarray:
@@ -155,6 +156,13 @@ class AnatomyFeatures:
         )
         distances = KDTree(targets, balanced_tree=False, compact_nodes=False).query(sources)[0]
         return np.minimum(distances, np.linalg.norm(source.shape * self._spacing_mm))
+
+
+def _levels(relative: np.ndarray) -> np.ndarray:
+    levels = np.zeros(relative.shape, np.uint8)
+    for level in _LEVELS:
+        levels += relative > level
+    return levels
 
 
 def _clear_of_seam(field: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.evaluation.curves import colours, default_line, histograms, profiles
-from cbct_correction.evaluation.measuring import Measured, run_measurement
+from cbct_correction.evaluation.measuring import LoadedScans, Measured, run_measurement
 from cbct_correction.evaluation.metrics.borrowed import borrowed_tissue
 from cbct_correction.evaluation.metrics.uncertainty import UNCERTAIN_HU
 from cbct_correction.evaluation.report.figures import calibration_chart, chart, polar_depths
@@ -17,7 +17,6 @@ from cbct_correction.evaluation.study import ERROR_LIMIT_HU
 from cbct_correction.evaluation.summary import Calibration, summarise
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
-from cbct_correction.io.record import Record
 
 _OVERLAY_HU = (-500, 500)
 
@@ -34,8 +33,9 @@ def report_correction(
     planning_ct: Scan | None = None,
 ) -> None:
     """Reports what a correction changed. The `planning_ct` that guided it, moved onto the scan, is only shown."""
-    measured = run_measurement({"CBCT": scan, "Corrected": corrected}, auto_rois=True, uncertainty=uncertainty)
-    measured.table.notes[:0] = (Record.of(corrected) or Record()).notes
+    loaded = LoadedScans.of({"CBCT": scan, "Corrected": corrected}, uncertainty=uncertainty)
+    measured = run_measurement(loaded, auto_rois=True)
+    measured.table.notes[:0] = measured.records[-1].notes
     write_report(measured, path, header, planning_ct)
 
 
@@ -47,7 +47,7 @@ def write_report(measured: Measured, path: Path, header: ReportHeader, planning_
         header,
         summary=summary,
         study=measured.study,
-        models=measured.models,
+        records=measured.records,
         depths=measured.table.depths,
         pictures=_pictures(measured, planning_ct or measured.study.reference),
         plots=_plots(measured, summary["calibration"]),

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
-from scipy import ndimage
 
 from cbct_correction.evaluation.curves import middle
 from cbct_correction.evaluation.report.figures import WIDTH_INCHES, as_url, new_figure
 from cbct_correction.evaluation.rois.roi import Roi, covered_by
 from cbct_correction.evaluation.study import Study
 from cbct_correction.image.filters import eroded, in_plane
-from cbct_correction.image.grid import VoxelGrid, affine, bounding_box
+from cbct_correction.image.grid import VoxelGrid, affine, bounding_box, resample
 from cbct_correction.image.masks import SKIN_HU, body_mask
 from cbct_correction.image.scan import Scan
 
@@ -45,14 +44,7 @@ class Planes:
 
     def of(self, values: np.ndarray, grid: VoxelGrid) -> Cuts:
         """A mask by nearest neighbour, and numbers linearly with NaN beyond `grid`."""
-        cuts = []
-        for axis, plane in enumerate(self._grids):
-            places = plane.positions(np.moveaxis(np.indices(plane.shape), 0, -1)).squeeze(axis)
-            indices, is_mask = np.moveaxis(grid.indices(places), -1, 0), values.dtype == bool
-            cut = ndimage.map_coordinates(values, indices, np.float32, order=0 if is_mask else 1, mode="nearest")
-            inside = ((indices.T >= -0.5) & (np.subtract(grid.shape, 0.5) >= indices.T)).all(-1).T
-            cuts.append(inside & (cut > 0) if is_mask else np.where(inside, cut, np.nan))
-        return cuts
+        return [resample(values, grid, plane).squeeze(axis) for axis, plane in enumerate(self._grids)]
 
     def draw(
         self, cuts: Cuts, colours: str = "", range_hu: tuple[float, float] = (0, 1), rois: bool = False, tint: Cuts = ()

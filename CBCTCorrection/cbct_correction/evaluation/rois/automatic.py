@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from cbct_correction.evaluation.rois.roi import Roi
 from cbct_correction.image.filters import eroded
-from cbct_correction.image.grid import VoxelGrid
+from cbct_correction.image.grid import VoxelGrid, bounding_box
 from cbct_correction.image.masks import GAS_LEVEL, relative_density
 
 _RANGES_HU = {"fat": (-160, -50), "muscle": (20, 80)}
@@ -22,11 +22,12 @@ def place_rois(
     The volumes and the mask are all on `grid`. Tissue is told by its value, so "muscle" can be liver or spleen.
     """
     box = tuple(slice(None, None, max(1, round(_SEARCH_MM / step_mm))) for step_mm in grid.spacing_mm)
-    guide_hu, scan_hu, grid = guide_hu[box].astype(np.float32), scan_hu[box].astype(np.float32), grid.cropped(box)
+    guide_hu, scan_hu, grid = guide_hu[box], scan_hu[box], grid.cropped(box)
     radii = np.ceil(size_mm / 2 / grid.spacing_mm).astype(int)
     free = body[box] & (relative_density(scan_hu, grid.spacing_mm) > GAS_LEVEL)
-    fits = ndimage.minimum_filter(np.ones(free.shape, bool), 2 * radii + 1, mode="constant") & eroded(free, radii)
-    (mean, sd), (_, scan_sd) = (_local_statistics(hu, radii) for hu in (guide_hu, scan_hu))
+    box = bounding_box(free)
+    fits, grid = eroded(np.pad(free[box], 1), radii)[1:-1, 1:-1, 1:-1], grid.cropped(box)
+    (mean, sd), (_, scan_sd) = (_local_statistics(hu[box].astype(np.float32), radii) for hu in (guide_hu, scan_hu))
     rois = []
     for tissue, (low, high) in _RANGES_HU.items():
         candidates = fits & (mean > low) & (mean < high) & (sd < _MAX_SD_HU)
