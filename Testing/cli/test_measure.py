@@ -85,7 +85,7 @@ def test_the_report_is_self_contained_and_names_stay_text(tmp_path):
     page = Page(tmp_path / "r.html")
     assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * 9
     assert "script" not in page.tags
-    for text in (f"Error: {NAME} minus the reference", f"{NAME}: mean (HU)", "not a standard", "Histogram"):
+    for text in (f"Error: {NAME} minus the reference", f"{NAME}\n", "not a standard", "Histogram"):
         assert text in page.text
     with (tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
         header, *rows = csv.reader(file)
@@ -114,7 +114,7 @@ def test_the_report_says_whose_scan_it_is_unless_it_is_anonymous(tmp_path):
         assert main((command + flags).split()) == 0
         text = Page(tmp_path / "r.html").text
         assert [word in text for word in ("ID-4711", "2024-03-01", "Doe_ct.nrrd", "Doe")] == [shown] * 4
-        assert all(word in text for word in ("Acme Cone 1", "Signature", "fat: mean"))
+        assert all(word in text for word in ("Acme Cone 1", "Signature", "fat\n"))
 
 
 def test_the_report_shows_borrowed_tissue_and_uncertainty_with_their_shares(tmp_path, capfd):
@@ -162,7 +162,7 @@ def test_a_dicom_registration_is_found_and_moves_the_ct_with_its_structures(tmp_
     assert (found["mae"], found["rois"]["Fat"]["mean"]) == (0, -100)
     save([registration("1.2", "1.1", rigid(shift_mm=(0, 58, 30)))], tmp_path / "ct" / "reg")
     assert main(["measure", "cbct", "--reference", "ct"]) == 1
-    assert "Several different" in capfd.readouterr().err
+    assert "different DICOM registrations" in capfd.readouterr().err
     assert as_json(capfd, "cbct --reference ct --transform cbct/reg")["images"][0]["mae"] == 0
 
 

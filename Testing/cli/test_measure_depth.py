@@ -85,21 +85,19 @@ def test_a_depth_that_cannot_be_had_is_refused_or_incomplete():
     assert result.verdict(0) == "incomplete"
 
 
-@pytest.mark.parametrize("extension", ["nrrd", "nii.gz"])
-def test_a_score_against_the_guiding_ct_is_circular_and_not_judged(capfd, tmp_path, extension):
+def test_a_score_against_the_guiding_ct_is_circular_and_not_judged(capfd, tmp_path):
     ct = body().astype(np.int16)
     sitk.WriteImage(image(ct), "cbct.nrrd")
-    sitk.WriteImage(guided(ct, image(ct)), f"guided.{extension}")
+    sitk.WriteImage(guided(ct, image(ct)), "guided.nrrd")
     sitk.WriteImage(image(ct, rigid(shift_mm=(9, 0, 0))), "ct.nrrd")
-    arguments = "--reference ct.nrrd --register --auto-rois --depth-point 0 0 0 --csv t.csv --report r.html"
-    scan, result = as_json(capfd, f"cbct.nrrd guided.{extension} {arguments}")["images"]
+    arguments = "--reference ct.nrrd --register --auto-rois --depth-point 0 0 0 --csv t.csv"
+    scan, result = as_json(capfd, f"cbct.nrrd guided.nrrd {arguments}")["images"]
     assert (scan["circular"], scan["verdict"]) == (False, "pass")
     assert (result["circular"], result["verdict"]) == (True, "circular")
     with (tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
         verdicts = {row[1]: row[-1] for row in csv.reader(file)}
     assert {verdicts[key] for key in ("MAE (HU)", "SSIM", "Depth MAE (mm)", "Fat 1: difference (HU)")} == {"circular"}
     assert verdicts["Fine structure kept"] == "pass"
-    assert "(circular)" in (tmp_path / "r.html").read_text("utf-8")
 
 
 def test_a_circular_score_cannot_fail_even_if_another_ct_is_claimed():

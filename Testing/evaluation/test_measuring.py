@@ -22,6 +22,12 @@ def test_the_default_mask_is_the_body_inside_the_field_of_view():
     assert whole["mae"] == pytest.approx([np.abs(sitk.GetArrayFromImage(narrow) - CT).mean()])
 
 
+def test_the_board_under_the_planning_ct_is_not_compared():
+    on_a_board = np.where((Y > 88) & (Y < 101) & (abs(X) < 110), 100, CT).astype(np.float32)
+    air_with_noise = np.where(INSIDE, CT, -980).astype(np.float32)
+    assert measure(image(air_with_noise), image(on_a_board))["mae"][0] < 1
+
+
 def test_a_mask_replaces_the_default():
     scan = image(CT + np.where(X > 0, 30, 10).astype(np.float32) * INSIDE)
     assert measure(scan, image(CT), mask=image(ball((50, 0, 0), 20).view(np.uint8)))["me"] == pytest.approx([30])

@@ -158,6 +158,8 @@ def run_measurement(
     study.uncertainty, records = loaded.uncertainty, loaded.records
     study.mark_guided([record.guide for record in records], lambda: loaded.reference_fingerprint)
     study.notes += [Caveat(TRUNCATION_NOTE, Verdict.INCOMPLETE, [n]) for n, one in enumerate(records) if one.truncated]
+    if records[0].extension:
+        study.notes.append(f"{study.names[0]} holds tissue borrowed from a planning CT, and its scores include that.")
     depths = None if point_mm is None else compare_depths(study, point_mm, densities, frames.patient_position)
     regions = [roi for markups in found for roi in markups.rois] + (study.automatic_rois() if auto_rois else [])
     table = tabulate(study, regions, cnr, tolerances or Tolerances(), depths, part_of(progress, 0.6, 1))

@@ -14,9 +14,10 @@ from cbct_correction.evaluation.rois.roi import Roi, covered_by
 from cbct_correction.evaluation.rois.statistics import RoiStatistics, roi_statistics
 from cbct_correction.evaluation.rows import Caveat, Verdict
 from cbct_correction.evaluation.values import NotMeasurable
+from cbct_correction.image.body import body_of
 from cbct_correction.image.field_of_view.masks import scanned_interior
 from cbct_correction.image.grid import Box, bounding_box, resample
-from cbct_correction.image.masks import GAS_LEVEL, SKIN_HU, body_mask, mismatched_gas, relative_density
+from cbct_correction.image.masks import GAS_LEVEL, body_mask, mismatched_gas, relative_density
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
 from cbct_correction.options.measuring import MeasureOptions
@@ -113,14 +114,14 @@ class Study:
 
     @cached_property
     def body(self) -> np.ndarray:
-        """Inside the field of view."""
+        """Inside the field of view, and without the reference's couch."""
         if self.reference is None:
             spacing_mm = self.grid.spacing_mm
             return body_mask(relative_density(self.volumes[0], spacing_mm) > GAS_LEVEL, spacing_mm) & self.field
         # Outlined on the whole reference: a lung that the field cuts open would not be enclosed.
         slices = self.reference.grid.indices(self.grid.corners())[:, 0].clip(0).astype(int)
         ct = self.reference.cropped((slice(slices.min(), slices.max() + 2), slice(None), slice(None)))
-        return resample(body_mask(ct.hu > SKIN_HU, ct.grid.spacing_mm), ct.grid, self.grid) & self.field
+        return resample(body_of(ct), ct.grid, self.grid) & self.field
 
     def statistics(self, roi: Roi) -> list[RoiStatistics]:
         """For each scan, and then for the reference if there is one."""

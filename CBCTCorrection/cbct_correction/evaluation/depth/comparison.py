@@ -46,5 +46,5 @@ def compare_depths(study: Study, point_mm: np.ndarray, table: DensityTable, scan
         if study.reference and index not in study.unscored:
             one.drop_cuts_shown_by(rays[-1])
         if index:
-            one.drop_cuts_of(rays[0])
+            one.drop_cuts_of(rays[0], index in study.guided)
     return Depths(point_mm, position, table.name, np.array([one.depths_mm for one in rays]))

@@ -109,9 +109,11 @@ class Rays:
         arm = (reference._limb_mm > self._signal_mm) & (self._limb_mm == 0)
         self.depths_mm[flank | arm] = np.nan
 
-    def drop_cuts_of(self, original: "Rays") -> None:
-        """A correction lacks what its scan lacks, unless it has been extended."""
-        self.depths_mm[np.isnan(original.depths_mm) & (self._signal_mm < original._signal_mm + 3)] = np.nan
+    def drop_cuts_of(self, original: "Rays", guided: bool) -> None:
+        """A correction lacks what its scan lacks. An extension from a planning CT mends the field's whole rim."""
+        longer = self._signal_mm >= original._signal_mm + 3
+        if not (guided and longer.any()):
+            self.depths_mm[np.isnan(original.depths_mm) & ~longer] = np.nan
 
     def _cut_by_cone(self, scan: Scan, section: Section, k: float) -> np.ndarray:
         """Where the tissue goes well on in the slices just nearer the middle, more steeply than skin does."""

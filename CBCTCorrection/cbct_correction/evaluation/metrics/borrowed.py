@@ -8,9 +8,9 @@ import numpy as np
 from cbct_correction.evaluation.metrics import MetricInputs
 from cbct_correction.evaluation.rows import Row
 from cbct_correction.evaluation.study import Study
+from cbct_correction.image.body import body_of
 from cbct_correction.image.field_of_view.masks import scanned_voxels
 from cbct_correction.image.grid import VoxelGrid, resample
-from cbct_correction.image.masks import SKIN_HU, body_mask
 
 
 class BorrowedTissue(NamedTuple):
@@ -37,7 +37,7 @@ def borrowed_tissue(study: Study) -> dict[int, BorrowedTissue]:
     cbct, found = study.scans[0], {}
     for n in sorted(study.guided - {0}):
         scan = study.scans[n]
-        body = body_mask(scan.hu > SKIN_HU, scan.grid.spacing_mm)
+        body = body_of(scan)
         mask = body & ~resample(scanned_voxels(cbct.hu), cbct.grid, scan.grid)
         if mask.any():
             found[n] = BorrowedTissue(mask, scan.grid, float(100 * np.count_nonzero(mask) / np.count_nonzero(body)))

@@ -10,16 +10,14 @@ from cbct_correction.evaluation.curves import middle
 from cbct_correction.evaluation.report.figures import WIDTH_INCHES, as_url, new_figure
 from cbct_correction.evaluation.rois.roi import Roi, covered_by
 from cbct_correction.evaluation.study import Study
-from cbct_correction.image.filters import eroded, in_plane
+from cbct_correction.image.body import body_of
 from cbct_correction.image.grid import VoxelGrid, affine, bounding_box, resample
-from cbct_correction.image.masks import SKIN_HU, body_mask
 from cbct_correction.image.scan import Scan
 
 SOFT_TISSUE_HU = (-160, 240)
 ROI_COLOUR, BORROWED_COLOUR = "#ffd60a", "#00a2ff"
 
-_RAIL_MM, _MARGIN_MM = 30, 28
-"""The rails of a couch are no thicker, and need not be shown."""
+_MARGIN_MM = 12
 _MAX_PIXELS = 700
 _SIDES = (("R", "A"), ("R", "S"), ("A", "S"))
 
@@ -93,6 +91,5 @@ def _whole_body(study: Study, planning_ct: Scan | None) -> VoxelGrid:
 
 def _body_corners(scan: Scan) -> np.ndarray:
     coarse = scan.cropped((slice(None), slice(None, None, 3), slice(None, None, 3)))
-    spacing_mm = coarse.grid.spacing_mm
-    body = eroded(body_mask(coarse.hu > SKIN_HU, spacing_mm), in_plane(_RAIL_MM / 2, spacing_mm))
+    body = body_of(coarse)
     return coarse.grid.cropped(bounding_box(body) if body.any() else (slice(None),) * 3).corners()
