@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from cbct_correction.image.body import _couch_rows
+from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.filters import eroded
 from cbct_correction.image.masks import GAS_LEVEL, body_mask, convex_slices, relative_density
 from cbct_correction.image.scan import Scan
@@ -32,7 +34,7 @@ class Section:
         self.seen = on_grid & ((field.depth_mm(np.moveaxis(indices, -1, 0)) > _RIM_MM) | (not field.cuts_body))
         """Where there is certainly no tissue missing."""
         solid = relative_density(self.hu[None], _PIXEL_MM)[0] > GAS_LEVEL
-        solid = _off_the_couch(solid, self.seen, int(self.centre[0]))
+        solid[_couch_rows(Scan(self.hu[None], VoxelGrid((1, *self.hu.shape), np.eye(4))))] = False
         self.trunk, self.limbs = _pieces(_enclosed(solid, self.seen), solid, self.centre)
 
     def shifted(self, along_mm: float) -> tuple[np.ndarray, np.ndarray]:
@@ -57,27 +59,6 @@ def _enclosed(solid: np.ndarray, seen: np.ndarray) -> np.ndarray:
     hull = convex_slices(eroded(body[None], (0, 5, 5)))[0]  # without the shell of a couch
     within = ndimage.mean(hull, hollows, np.arange(1, count + 1)) > 0.6 if count else []
     return body | np.array([False, *within])[hollows]
-
-
-def _off_the_couch(solid: np.ndarray, seen: np.ndarray, point_row: int) -> np.ndarray:
-    """Drops a flat top that the patient touches. It shows as a thin, level ledge on each side, which no body has."""
-    solid = solid.copy()
-    outside = ~body_mask(solid[None], _PIXEL_MM)[0]
-    # Upwards too, as a file need not say who lies prone.
-    for way, start in ((1, point_row), (-1, len(solid) - point_row)):
-        rows, air, known = solid[::way], outside[::way], seen[::way]
-        for row in start + 3 + np.flatnonzero(rows[start + 3 :].sum(1) > 2 * _LEDGE_MM):
-            runs, _ = ndimage.label(rows[row])
-            run = runs == np.bincount(runs[runs > 0]).argmax()
-            bare, thin = (
-                (air[row - 3] & ~rows[row - 3])[run],
-                ~np.logical_and.reduce(rows[row : row + _MAX_TOP_MM, run]),
-            )
-            least_mm = _LEDGE_MM if known[row, run][[0, -1]].any() else _CUT_LEDGE_MM
-            if not bare.all() and min(bare.argmin(), bare[::-1].argmin()) >= least_mm and thin[bare].mean() > 0.7:
-                rows[row - 1 :] = False
-                break
-    return solid
 
 
 def _pieces(body: np.ndarray, solid: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
