@@ -16,6 +16,7 @@ from cbct_correction.evaluation.tabulate import tabulate
 from cbct_correction.image.scan import Scan
 from cbct_correction.io.checksums import fingerprint
 from cbct_correction.io.names import distinct
+from cbct_correction.io.record import Record
 from cbct_correction.progress import Progress, part_of, silent
 from CBCTCorrectionLib.scene.alignment import applyStoredRegistration
 from CBCTCorrectionLib.scene.background import offload
@@ -85,12 +86,12 @@ class SceneStudy:
         reference = volumes.pop("Reference", None)
         names = distinct(volume.GetName() for volume in volumes.values())
         self._scannedAs = tagOf(volumes["CBCT"], "PatientPosition")
-        guides = [record.guide if (record := recordOf(volume)) else "" for volume in volumes.values()]
+        records = [recordOf(volume) or Record() for volume in volumes.values()]
         progress(0, "Reading the volumes")
         scans = {name: scanOf(volume) for name, volume in zip(names, volumes.values(), strict=True)}
         referenceScan = scanOf(reference) if reference else None
         self.study = offload(lambda: Study(scans, referenceScan, options=options, progress=part_of(progress, 0.2, 1)))
-        self.study.mark_guided(guides, lambda: offload(partial(fingerprint, imageOf(reference))))
+        self.study.read_records(records, lambda: offload(partial(fingerprint, imageOf(reference))))
         if errors := uncertaintyOf(volumes.get("Corrected")):
             self.study.uncertainty = Scan(*placedVoxels(errors, toWorld(errors)))
         self._depths: dict[Hashable, Depths] = {}

@@ -13,11 +13,9 @@ from cbct_correction.evaluation.depth.comparison import compare_depths
 from cbct_correction.evaluation.depth.density_table import DensityTable
 from cbct_correction.evaluation.depth.rays import as_point, as_table
 from cbct_correction.evaluation.rois.reading import Frames, RoiSource, read_rois
-from cbct_correction.evaluation.rows import Caveat, Verdict
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
 from cbct_correction.evaluation.tabulate import tabulate
-from cbct_correction.image.field_of_view.fitting import TRUNCATION_NOTE
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.orientation import axial
 from cbct_correction.image.scan import Scan
@@ -155,11 +153,8 @@ def run_measurement(
     study = Study(loaded.scans, moved, masks, options, part_of(progress, 0.3, 0.6))
     study.notes += ["The reference was registered rigidly to the scan."] * bool(register and moved)
     study.notes += [note for markups in found for note in markups.notes]
-    study.uncertainty, records = loaded.uncertainty, loaded.records
-    study.mark_guided([record.guide for record in records], lambda: loaded.reference_fingerprint)
-    study.notes += [Caveat(TRUNCATION_NOTE, Verdict.INCOMPLETE, [n]) for n, one in enumerate(records) if one.truncated]
-    if records[0].extension:
-        study.notes.append(f"{study.names[0]} holds tissue borrowed from a planning CT, and its scores include that.")
+    study.uncertainty = loaded.uncertainty
+    study.read_records(loaded.records, lambda: loaded.reference_fingerprint)
     depths = None if point_mm is None else compare_depths(study, point_mm, densities, frames.patient_position)
     regions = [roi for markups in found for roi in markups.rois] + (study.automatic_rois() if auto_rois else [])
     table = tabulate(study, regions, cnr, tolerances or Tolerances(), depths, part_of(progress, 0.6, 1))

@@ -15,11 +15,13 @@ from cbct_correction.evaluation.rois.statistics import RoiStatistics, roi_statis
 from cbct_correction.evaluation.rows import Caveat, Verdict
 from cbct_correction.evaluation.values import NotMeasurable
 from cbct_correction.image.body import body_of
+from cbct_correction.image.field_of_view.fitting import TRUNCATION_NOTE
 from cbct_correction.image.field_of_view.masks import scanned_interior
 from cbct_correction.image.grid import Box, bounding_box, resample
 from cbct_correction.image.masks import GAS_LEVEL, body_mask, mismatched_gas, relative_density
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
+from cbct_correction.io.record import Record
 from cbct_correction.options.measuring import MeasureOptions
 from cbct_correction.progress import Progress, silent
 from cbct_correction.registration.alignment import check_alignment
@@ -86,13 +88,18 @@ class Study:
         if reference and not self.mask.any():
             raise CBCTError("The mask is empty where the volumes overlap, so there is nothing to compare.")
 
-    def mark_guided(self, guides: Sequence[str], fingerprint: Callable[[], str]) -> None:
-        """`guides` has the guide of each scan. `fingerprint` gives the reference's, as it was before any resampling."""
-        self.guided = {index for index, guide in enumerate(guides) if guide}
+    def read_records(self, records: Sequence[Record], fingerprint: Callable[[], str]) -> None:
+        """Notes what was done to each scan. `fingerprint` gives the reference's, as it was before any resampling."""
+        self.notes += [
+            Caveat(TRUNCATION_NOTE, Verdict.INCOMPLETE, [n]) for n, one in enumerate(records) if one.truncated
+        ]
+        if records[0].extension:
+            self.notes.append(f"{self.names[0]} holds tissue borrowed from a planning CT, and its scores include that.")
+        self.guided = {index for index, record in enumerate(records) if record.guide}
         own = fingerprint() if self.reference and self.guided else None
         for index in sorted(self.guided) if self.reference else ():
             name = self.names[index]
-            if guides[index] == own:
+            if records[index].guide == own:
                 text = f"The reference guided the correction of {name}, so scores against it are circular"
                 self.notes.append(Caveat(f"{text} and are not judged.", Verdict.CIRCULAR, [index]))
             elif self.options.guided_by == "reference":  # A resampled or cropped copy has another fingerprint.

@@ -115,7 +115,7 @@ def _roi_line(table: Measurement, name: str, rows: dict[tuple[str, ...], Row]) -
         cell["text"] += f" \N{PLUS-MINUS SIGN} {sd.text(column)}" * isinstance(sd.value(column), float)
         found = (cell["verdict"], error and table.verdict_of(error, column))
         cell["verdict"] = next((verdict for verdict in Verdict if verdict in found), None)
-    limits = (line["tolerance"], error and error.limit and f"reference \N{PLUS-MINUS SIGN} {error.limit.high:g}")
+    limits = (line["tolerance"], f"reference \N{PLUS-MINUS SIGN} {error.limit.high:g}" if error and error.limit else "")
     return Line(label=name, cells=line["cells"], tolerance=", and ".join(filter(None, limits)))
 
 

@@ -20,7 +20,7 @@ _AIR_HU = -880
 def body_of(scan: Scan) -> np.ndarray:
     """The mask of what the skin encloses, lungs and gas included."""
     spacing_mm, solid = scan.grid.spacing_mm, scan.hu > SKIN_HU
-    solid[:, _couch_rows(scan)] = False
+    solid[:, couch_rows(scan)] = False
     whole, box = np.zeros(solid.shape, bool), bounding_box(solid, margin=1)
     body = body_mask(solid[box], spacing_mm)
     thick = opened(body, in_plane(_THINNEST_LIMB_MM / 2, spacing_mm))
@@ -33,7 +33,7 @@ def body_of(scan: Scan) -> np.ndarray:
     return whole
 
 
-def _couch_rows(scan: Scan) -> np.ndarray:
+def couch_rows(scan: Scan) -> np.ndarray:
     """The rows from a flat board outwards. Even where the patient touches it, it juts out as a ledge on each side."""
     typical = np.median(scan.hu[:: 1 + len(scan.hu) // 9], axis=0)
     (_, row_mm, column_mm), couch = scan.grid.spacing_mm, np.zeros(len(typical), bool)

@@ -3,16 +3,14 @@
 import numpy as np
 from scipy import ndimage
 
-from cbct_correction.image.body import _couch_rows
-from cbct_correction.image.grid import VoxelGrid
+from cbct_correction.image.body import couch_rows
 from cbct_correction.image.filters import eroded
+from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.masks import GAS_LEVEL, body_mask, convex_slices, relative_density
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
 
 _PIXEL_MM = np.ones(3)
-_LEDGE_MM, _CUT_LEDGE_MM = 40, 8
-_MAX_TOP_MM = 30
 _RIM_MM = 6
 """Of a field that cuts the body. Shading there can darken tissue to air."""
 _MIN_LIMB_MM = 16
@@ -34,7 +32,7 @@ class Section:
         self.seen = on_grid & ((field.depth_mm(np.moveaxis(indices, -1, 0)) > _RIM_MM) | (not field.cuts_body))
         """Where there is certainly no tissue missing."""
         solid = relative_density(self.hu[None], _PIXEL_MM)[0] > GAS_LEVEL
-        solid[_couch_rows(Scan(self.hu[None], VoxelGrid((1, *self.hu.shape), np.eye(4))))] = False
+        solid[couch_rows(Scan(self.hu[None], VoxelGrid((1, *self.hu.shape), np.eye(4))))] = False
         self.trunk, self.limbs = _pieces(_enclosed(solid, self.seen), solid, self.centre)
 
     def shifted(self, along_mm: float) -> tuple[np.ndarray, np.ndarray]:

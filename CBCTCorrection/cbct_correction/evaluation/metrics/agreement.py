@@ -40,7 +40,7 @@ Agreement = dict[str, dict[str, Value]]
 
 def rows(inputs: MetricInputs) -> Iterator[Row]:
     found, scored, allowed = inputs.study.once(_agreements), inputs.study.reference is not None, inputs.tolerances
-    limits = {
+    limits: dict[tuple[str, ...], Limit] = {
         ("me",): Limit(-allowed.max_me_hu, allowed.max_me_hu, required=scored),
         ("mae",): Limit(high=allowed.max_mae_hu, required=scored),
     }

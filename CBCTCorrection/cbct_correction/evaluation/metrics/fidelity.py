@@ -6,6 +6,7 @@ relative to the tissue nearby, so that removing shading changes none of the figu
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -100,7 +101,8 @@ class AnatomyFeatures:
         if not filled.size:
             return dict.fromkeys(("detail", "anatomy"), NotMeasurable("no tissue in the scan"))
         slices = np.unique(filled[((np.arange(_SLICES) + 0.5) / _SLICES * len(filled)).astype(int)])
-        chosen = (slices, *bounding_box(self.body[slices], 1)[1:])
+        _, down, across = bounding_box(self.body[slices], 1)
+        chosen: Any = (slices, down, across)
         fine, coarse = self._bands(self._hu[chosen], tissue[chosen])
         other_fine, other_coarse = self._bands(other_hu[chosen], tissue[chosen])
         inner = eroded((self.body & field)[chosen], in_plane(_RIM_MM, self._spacing_mm))[tissue[chosen]]

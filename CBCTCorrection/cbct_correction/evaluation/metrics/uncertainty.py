@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from cbct_correction.evaluation.metrics import MetricInputs
 from cbct_correction.evaluation.rows import Row
 from cbct_correction.evaluation.study import Study
@@ -25,4 +23,4 @@ def _uncertain_percent(study: Study) -> float | None:
     if study.uncertainty is None:
         return None
     uncertain = resample(study.uncertainty.hu > UNCERTAIN_HU, study.uncertainty.grid, study.grid)
-    return float(100 * np.count_nonzero(uncertain & study.body) / max(np.count_nonzero(study.body), 1))
+    return 100 * float(uncertain[study.body].mean()) if study.body.any() else 0.0

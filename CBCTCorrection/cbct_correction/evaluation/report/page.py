@@ -60,10 +60,10 @@ def _pictures(measured: Measured, planning_ct: Scan | None) -> Iterator[_Picture
     planes, borrowed = Planes(study, table.rois, planning_ct), study.once(borrowed_tissue)
     cuts = [planes.of(scan.hu, scan.grid) for scan in (*study.scans, planning_ct) if scan]
     for n, (name, cut) in enumerate(zip([*study.names, "Planning CT"], cuts, strict=False)):
-        legend, tint = [("ROIs", ROI_COLOUR)] * bool(table.rois), []
+        legend = [("ROIs", ROI_COLOUR)] * bool(table.rois)
+        tint = planes.of(borrowed[n].mask, borrowed[n].grid) if n in borrowed else ()
         if n in borrowed:
             legend.append((f"Borrowed from the planning CT: {borrowed[n].percent:.0f}% of the body", BORROWED_COLOUR))
-            tint = planes.of(borrowed[n].mask, borrowed[n].grid)
         yield name, planes.draw(cut, "gray", SOFT_TISSUE_HU, rois=True, tint=tint), legend
 
     last = len(study.scans) - 1
