@@ -10,9 +10,9 @@ from CBCTCorrectionLib.scene.alignment import storeGuideFit
 from CBCTCorrectionLib.scene.borrowed import addBorrowed, borrowedOf
 from CBCTCorrectionLib.scene.overlays import OverlayKeeper
 from CBCTCorrectionLib.scene.results import addCorrectedVolume
-from CBCTCorrectionLib.scene.review import Review, View, offsetOf
+from CBCTCorrectionLib.scene.review import Review, View
 from CBCTCorrectionLib.scene.views import LAYOUTS, Layers, showInRows
-from CBCTCorrectionLib.scene.volumes import imageOf, volumeFrom
+from CBCTCorrectionLib.scene.volumes import imageOf, offsetOf, volumeFrom
 from CBCTCorrectionLib.scene.windows import WindowLink, useSoftTissueWindow
 
 BEFORE_VIEWS, AFTER_VIEWS = LAYOUTS[2][1]
@@ -148,7 +148,7 @@ def test_linked_windows_follow_each_other_until_released(scan: Any, corrected: A
 
 
 def test_a_scan_stored_as_hu_plus_1000_shows_the_same_tissue_as_its_result(scan: Any, corrected: Any) -> None:
-    slicer.util.arrayFromVolume(scan)[:] += 1000
+    slicer.util.arrayFromVolume(scan)[:] = slicer.util.arrayFromVolume(corrected) + 1000
     assert (offsetOf(scan), offsetOf(corrected)) == (1000, 0)
     useSoftTissueWindow(scan, 1000)
     link = WindowLink({scan: 1000, corrected: 0})

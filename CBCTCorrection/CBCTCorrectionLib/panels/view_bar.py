@@ -11,8 +11,9 @@ from cbct_correction import CBCTError
 from CBCTCorrectionLib.panels.widgets import button, responsive
 from CBCTCorrectionLib.scene.background import takeTurn
 from CBCTCorrectionLib.scene.borrowed import borrowedOf
-from CBCTCorrectionLib.scene.review import Review, View, offsetOf
+from CBCTCorrectionLib.scene.review import Review, View
 from CBCTCorrectionLib.scene.views import LAYOUTS, Layers, addSecondRowView, showInRows
+from CBCTCorrectionLib.scene.volumes import offsetOf
 from CBCTCorrectionLib.scene.windows import WindowLink, useSoftTissueWindow
 
 _NARROWEST_VIEW = 200

@@ -8,7 +8,6 @@ import numpy as np
 import slicer
 import vtk
 
-from cbct_correction.image.hounsfield import as_measured
 from cbct_correction.image.scan import Scan
 from CBCTCorrectionLib.scene.alignment import applyStoredRegistration, registeredPlacement
 from CBCTCorrectionLib.scene.background import Cancelled, offload
@@ -16,7 +15,7 @@ from CBCTCorrectionLib.scene.geometry import ijkToRas, rasMatrix, transformBetwe
 from CBCTCorrectionLib.scene.inputs import readyPlanningCt
 from CBCTCorrectionLib.scene.overlays import UNCERTAINTY_ROLE, attach, attachAs, removeWithDisplay, sourcesOf
 from CBCTCorrectionLib.scene.views import Layers
-from CBCTCorrectionLib.scene.volumes import addVolume, imageOf, placedVoxels, vtkVoxels
+from CBCTCorrectionLib.scene.volumes import addVolume, imageOf, offsetOf, vtkVoxels
 from CBCTCorrectionLib.scene.windows import DIVERGING, hideBelow, useColourScale, useWindow
 
 VolumeNode = slicer.vtkMRMLScalarVolumeNode
@@ -114,12 +113,6 @@ def addUncertainty(corrected: VolumeNode, uncertainty: VolumeNode) -> None:
 
 def uncertaintyOf(corrected: VolumeNode | None) -> VolumeNode | None:
     return corrected.GetNodeReference(UNCERTAINTY_ROLE) if corrected else None
-
-
-def offsetOf(volume: VolumeNode) -> int:
-    """What the volume's values exceed HU by, such as 1000 if it is stored as HU + 1000."""
-    sample = placedVoxels(volume)[0][:, ::8, ::8]
-    return round(float(np.nanmax(sample) - as_measured(sample)[0].max()))
 
 
 def removeMaps(scene: slicer.vtkMRMLScene) -> None:

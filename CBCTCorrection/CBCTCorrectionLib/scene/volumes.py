@@ -14,7 +14,7 @@ from vtk.util import numpy_support
 
 from cbct_correction import CBCTError
 from cbct_correction.image.grid import RAS_TO_LPS, VoxelGrid
-from cbct_correction.image.hounsfield import as_measured
+from cbct_correction.image.hounsfield import as_hounsfield
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.image_files import read_image_file
 from cbct_correction.io.writing import write_volume
@@ -56,9 +56,14 @@ def tissuePoints(volume: slicer.vtkMRMLScalarVolumeNode) -> np.ndarray:
     A transform that is not linear is left out.
     """
     voxels, grid = placedVoxels(volume, None if matrixOf(toWorld(volume)) is None else toWorld(volume))
-    steps = np.maximum(np.array(voxels.shape) // 64, 1)
-    isTissue = as_measured(voxels[:: steps[0], :: steps[1], :: steps[2]])[0] > _TISSUE_HU
+    hu, _offsetHu, steps = _coarseHu(voxels)
+    isTissue = hu > _TISSUE_HU
     return grid.positions(np.argwhere(isTissue if isTissue.any() else ~isTissue) * steps)
+
+
+def offsetOf(volume: slicer.vtkMRMLScalarVolumeNode) -> int:
+    """What the volume's values exceed HU by: 0, or 1000 or 1024 as some scanners store them."""
+    return _coarseHu(placedVoxels(volume)[0])[1]
 
 
 def writeImage(image: sitk.Image, path: Path) -> Path:
@@ -99,3 +104,13 @@ def addVolume(
     scene.AddNode(volume)
     useSoftTissueWindow(volume)
     return volume
+
+
+def _coarseHu(voxels: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
+    """A sample in HU, the offset that it was stored with, and its steps. What is not HU can still be shown as it is."""
+    steps = np.maximum(np.array(voxels.shape) // 64, 1)
+    sample = voxels[:: steps[0], :: steps[1], :: steps[2]]
+    try:
+        return *as_hounsfield(sample), steps
+    except CBCTError:
+        return sample, 0, steps
