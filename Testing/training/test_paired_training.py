@@ -79,6 +79,10 @@ def test_a_stopped_run_keeps_a_model_and_resumes_to_the_same_files(network, pair
         assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes(), name
 
 
+def test_a_zip_of_the_pairs_is_the_same_as_their_folder(unet, pairs, tmp_path):
+    assert train(shutil.make_archive(tmp_path / "pairs", "zip", pairs), unet.model.parent) == unet
+
+
 def test_it_overwrites_no_run(unet, pairs, tmp_path):
     run, content = unet.model.parent, unet.model.read_bytes()
     assert train(pairs, run) == unet

@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.archives import unpacked
 from cbct_correction.models.card import read_card
 from cbct_correction.models.catalog import bundled_models
 from cbct_correction.models.model import load_model, save_model
@@ -39,7 +40,7 @@ def train(
     """Trains `options.network` from scratch, or fine-tunes `start`. Given neither, it fine-tunes the default model.
 
     Args:
-        pairs: A folder of cases, each with a registered `cbct` and `ct`.
+        pairs: A folder or zip archive of cases, each with a registered `cbct` and `ct`.
         run: A new or empty folder, or an unfinished run, which is resumed with its own settings.
         options: The settings. They override `config`.
         start: The name or file of a model to fine-tune.
@@ -68,7 +69,7 @@ def train(
             plan = _plan_for(run, options, start)
             if torchrun.leads():
                 stack.enter_context(holding(run))
-            job = PairedRun(run, plan, *find_pairs(pairs, feedback.part(0, 0.01)))
+            job = PairedRun(run, plan, *find_pairs(stack.enter_context(unpacked(pairs)), feedback.part(0, 0.01)))
             finished = "comparison" in job.results()
         held_out = [] if finished else job.fit(run / files.CACHE, device, feedback.part(0.01, 0.97))
         with torchrun.together():

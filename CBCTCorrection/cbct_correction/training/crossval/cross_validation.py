@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.archives import unpacked
 from cbct_correction.io.locks import FolderBusy, locked
 from cbct_correction.options.crossval import CrossvalOptions
 from cbct_correction.options.training import TrainOptions
@@ -75,36 +76,39 @@ def cross_validate(
         raise CBCTError("crossval does not run under torchrun. Give each GPU its own job, with --fold.")
     check_beside(run, pairs)
     request = make_request(options or TrainOptions(), start, config, folding or CrossvalOptions(), compare)
-    shared, only, (methods, models) = request.shared, request.folding.fold, resolve_methods(request.methods)
+    shared, (methods, models) = request.shared, resolve_methods(request.methods)
     asked = StudyDesign(shared.seed or 0, shared.mismatch or "exclude", methods, [])
     study = CrossvalStudy(run, asked, models, training_device(shared.device or "auto", warn))
     if read_design(run):
         check_report_files(run)
-    found, cases = find_pairs(pairs, feedback.part(0, 0.01))
-    with locked(run, lambda: progress(0.01, "Waiting for another job to check the pairs")):
-        if earlier := read_design(run):
-            if request.names_methods:
-                earlier.check_settings(asked, run)
-            study.resume(earlier, found, request.folding, feedback.part(0.01, 0.03))
-        else:
-            study.begin(found, request.folding, feedback.part(0.01, 0.03))
-        design = study.design
-        if only and only not in design.folds:
-            raise CBCTError(f"There is no fold {only}: they run from 1 to {len(design.folds)}.")
-        folds = [fold for number in ([only] if only else design.folds) if (fold := Fold(study, number)).has_work()]
-        numbers, seconds = [fold.number for fold in folds], estimate_seconds(study, folds)
-        if not (earlier or estimate_only):  # After the timed steps, so that a batch too large leaves no study behind.
-            study.write()
-    problems = [f"{cases - len(design.members)} of the pairs could not be used."] * (cases > len(design.members))
+    with unpacked(pairs) as folder:
+        found, cases = find_pairs(folder, feedback.part(0, 0.01))
+        with locked(run, lambda: progress(0.01, "Waiting for another job to check the pairs")):
+            is_new = study.open(found, request, feedback.part(0.01, 0.03))
+            folds = _folds_to_run(study, request.folding.fold)
+            numbers, seconds = [fold.number for fold in folds], estimate_seconds(study, folds)
+            if is_new and not estimate_only:  # After the timed steps, so that too large a batch leaves no study.
+                study.write()
+        members = study.design.members
+        problems = [f"{cases - len(members)} of the pairs could not be used."] * (cases > len(members))
+        if estimate_only:
+            return CrossvalResult(_forecast(study.design, numbers, seconds), None, numbers, seconds, problems)
+        log(_forecast(study.design, numbers, seconds))
+        _run_folds(study, numbers, bool(request.folding.fold), feedback.part(0.03, 1))
+        with locked(run, lambda: progress(1, "Waiting for another job")):
+            return _conclude(study, numbers, seconds, problems)
+
+
+def _folds_to_run(study: CrossvalStudy, only: int | None) -> list[Fold]:
+    if only and only not in study.design.folds:
+        raise CBCTError(f"There is no fold {only}: they run from 1 to {len(study.design.folds)}.")
+    return [fold for number in ([only] if only else study.design.folds) if (fold := Fold(study, number)).has_work()]
+
+
+def _forecast(design: StudyDesign, numbers: list[int], seconds: float) -> str:
     size = f"{len(design.members)} pairs of {len({pair.patient for pair in design.members})} patients"
     work = f"The {len(numbers)} to run here will take about {duration(seconds)}." if numbers else "None is left to run."
-    forecast = f"{len(design.methods)} method(s) on {size}, in {len(design.folds)} folds. {work}"
-    if estimate_only:
-        return CrossvalResult(forecast, None, numbers, seconds, problems)
-    log(forecast)
-    _run_folds(study, numbers, bool(only), feedback.part(0.03, 1))
-    with locked(run, lambda: progress(1, "Waiting for another job")):
-        return _conclude(study, numbers, seconds, problems)
+    return f"{len(design.methods)} method(s) on {size}, in {len(design.folds)} folds. {work}"
 
 
 def _run_folds(study: CrossvalStudy, numbers: list[int], insist: bool, feedback: Feedback) -> None:

@@ -77,7 +77,8 @@ def read_design(run: Path) -> StudyDesign | None:
         return None
     content = read_json(run / DESIGN)
     try:
-        methods, members = [StudyMethod(**a) for a in content["methods"]], [CohortPair(**b) for b in content["members"]]
+        methods = [StudyMethod(**method) for method in content["methods"]]
+        members = [CohortPair(**pair) for pair in content["members"]]
         return StudyDesign(content["seed"], content["mismatch"], methods, members)
     except (KeyError, TypeError) as error:
         raise CBCTError(f"{run / DESIGN} is damaged: {error}.") from error

@@ -18,13 +18,14 @@ from cbct_correction.evaluation.rois.roi import Roi
 from cbct_correction.evaluation.rois.statistics import RoiStatistics, roi_statistics
 from cbct_correction.evaluation.values import Value, difference
 from cbct_correction.image.field_of_view.masks import scanned_voxels
+from cbct_correction.image.grid import bounding_box
 from cbct_correction.image.scan import Scan
 from cbct_correction.options.measuring import MeasureOptions
 from cbct_correction.training.data.pair import read_pair
 from cbct_correction.training.validation import Scores, measured
 
 _ROI_FILE = "rois.seg.nrrd"
-_ANATOMY_SLICES = 12
+_SLICE_PLACES, _MARGIN_VOXELS = (np.arange(12) + 0.5) / 12, 16
 _SOFT = ("bladder", "muscle", "fat")
 _CONTRASTS = (("muscle", "fat"), *(("CTV", tissue) for tissue in _SOFT), *((one, "air") for one in (*_SOFT, "CTV")))
 
@@ -33,16 +34,16 @@ class PairScorer:
     def __init__(self, case: Case, keep_mismatch: bool) -> None:
         self.pair = pair = read_pair(case, keep_mismatch, check=False)
         self._field = scanned_voxels(pair.cbct) & ~pair.left_out
+        body = bounding_box(pair.scored, _MARGIN_VOXELS)
+        # The anatomy's figures look at no more slices than these, so the others need not be prepared.
         filled = np.flatnonzero(pair.scored.any((1, 2)))
-        self._slices = np.unique(
-            filled[((np.arange(_ANATOMY_SLICES) + 0.5) / _ANATOMY_SLICES * len(filled)).astype(int)]
-        )
-        self._anatomy = AnatomyFeatures(pair.cbct[self._slices].astype(np.float32), pair.grid.spacing_mm)
+        self._sample = (np.unique(filled[(_SLICE_PLACES * len(filled)).astype(int)]), *body[1:])
+        self._anatomy = AnatomyFeatures(pair.cbct[self._sample].astype(np.float32), pair.grid.spacing_mm)
         size_mm = MeasureOptions().roi_size_mm
         if path := _roi_file(case):
             self._rois = read_rois(path, Scan(pair.cbct, pair.grid), size_mm).rois
         else:
-            self._rois = place_rois(pair.ct, pair.cbct, pair.scored, pair.grid, size_mm)
+            self._rois = place_rois(pair.ct[body], pair.cbct[body], pair.scored[body], pair.grid.cropped(body), size_mm)
         self._truth = self._statistics(pair.ct)
 
     def reference(self) -> Scores:
@@ -51,7 +52,7 @@ class PairScorer:
     def score(self, hu: np.ndarray) -> Scores:
         pair, found = self.pair, self._statistics(hu)
         values = agreement(hu, pair.ct, pair.scored)["all"]
-        values |= self._anatomy.structure_kept(hu[self._slices].astype(np.float32), self._field[self._slices])
+        values |= self._anatomy.structure_kept(hu[self._sample].astype(np.float32), self._field[self._sample])
         for group, own in found.items():
             errors = [difference(one.mean, truth.mean) for one, truth in zip(own, self._truth[group], strict=True)]
             values[f"error/{group}"] = float(np.mean([abs(error) for error in errors if isinstance(error, float)]))

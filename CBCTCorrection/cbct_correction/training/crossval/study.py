@@ -14,10 +14,11 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.image.units import AIR_HU
 from cbct_correction.io.atomic import replacing
 from cbct_correction.models.model import Model, load_model
-from cbct_correction.options.crossval import RANDOM_FOREST, TISSUE_SHADING, CrossvalOptions
+from cbct_correction.options.crossval import RANDOM_FOREST, TISSUE_SHADING
 from cbct_correction.options.training import TrainOptions
-from cbct_correction.training.crossval.design import StudyDesign
+from cbct_correction.training.crossval.design import StudyDesign, read_design
 from cbct_correction.training.crossval.methods import GIVEN, StudyMethod
+from cbct_correction.training.crossval.request import StudyRequest
 from cbct_correction.training.data.cohort import CohortPair, by_content, check_pairs
 from cbct_correction.training.data.leakage import patients_seen
 from cbct_correction.training.data.pair import TrainingPair, read_pair
@@ -43,35 +44,27 @@ class CrossvalStudy:
     device: str
     _examples: dict[str, Examples] = field(default_factory=dict)
 
-    def begin(self, found: list[CohortPair], folding: CrossvalOptions, feedback: Feedback) -> None:
-        """Checks the pairs and deals them into folds."""
+    def open(self, found: list[CohortPair], request: StudyRequest, feedback: Feedback) -> bool:
+        """Checks the pairs and deals them into folds, or takes up the study in the folder. True if it is new."""
+        earlier, folding = read_design(self.run), request.folding
+        if earlier and request.names_methods:
+            earlier.check_settings(self.design, self.run)
+        design = earlier or self.design
+        known = {pair.digest: pair.stored() for pair in design.members}
 
         def examined(pair: CohortPair) -> CohortPair:
-            return replace(pair, **read_pair(pair.case, self.design.mismatch == "keep").facts)
+            return replace(pair, **known.get(pair.digest) or read_pair(pair.case, design.mismatch == "keep").facts)
 
         pairs = check_pairs(by_content(found), examined, feedback)
-        for method in self.design.methods:
-            if method.model and any(seen := patients_seen(self.models[method.model].card, found, pairs)):
-                raise CBCTError(
-                    f"The model of {method.name!r} was trained on these pairs: it has seen {len(set.union(*seen))} of "
-                    "their patients. Compare it on patients that are new to it."
-                )
-        self.design = self.design.dealt(pairs, folding)
-
-    def resume(
-        self, earlier: StudyDesign, found: list[CohortPair], folding: CrossvalOptions, feedback: Feedback
-    ) -> None:
-        known = {pair.digest: pair.stored() for pair in earlier.members}
-
-        def examined(pair: CohortPair) -> CohortPair:
-            return replace(pair, **known.get(pair.digest) or read_pair(pair.case, earlier.mismatch == "keep").facts)
-
-        pairs = check_pairs(by_content(found), examined, feedback)
-        check_same(self.run, {"pairs": earlier.members}, {"pairs": pairs})
-        if folding.folds or folding.split:
-            check_same(self.run, *({"folds": len(one.folds)} for one in (earlier, earlier.dealt(pairs, folding))))
-        self.design = replace(earlier, members=pairs)
-        self.models = {one.model: load_model(self._copy_of(one.model)) for one in earlier.methods if one.model}
+        if earlier:
+            check_same(self.run, {"pairs": earlier.members}, {"pairs": pairs})
+            if folding.folds or folding.split:
+                check_same(self.run, *({"folds": len(one.folds)} for one in (earlier, earlier.dealt(pairs, folding))))
+            self.models = {one.model: load_model(self._copy_of(one.model)) for one in earlier.methods if one.model}
+        else:
+            self._check_unseen(found, pairs)
+        self.design = replace(earlier, members=pairs) if earlier else design.dealt(pairs, folding)
+        return not earlier
 
     def write(self) -> None:
         for model in self.models.values():
@@ -97,6 +90,14 @@ class CrossvalStudy:
             if not (job := PairedRun(folder, self.plan(method), others, len(others))).trained:
                 job.fit(self.run / CACHE, self.device, feedback)
         return partial(corrected_by, load_model(job.model), self.device)
+
+    def _check_unseen(self, found: list[CohortPair], pairs: list[CohortPair]) -> None:
+        for method in self.design.methods:
+            if method.model and (seen := set.union(*patients_seen(self.models[method.model].card, found, pairs))):
+                raise CBCTError(
+                    f"The model of {method.name!r} was trained on these pairs: it has seen {len(seen)} of their "
+                    "patients. Compare it on patients that are new to it."
+                )
 
     def _copy_of(self, sha256: str) -> Path:
         return self.run / ".models" / f"{sha256[:32]}.safetensors"

@@ -74,7 +74,8 @@ def check_pairs(
 
 def numbered(pairs: Sequence[CohortPair], patients: Iterable[str]) -> list[CohortPair]:
     numbers: dict[str, int] = {}
-    return [replace(a, patient=numbers.setdefault(b, len(numbers) + 1)) for a, b in zip(pairs, patients, strict=True)]
+    found = (numbers.setdefault(patient, len(numbers) + 1) for patient in patients)
+    return [replace(pair, patient=number) for pair, number in zip(pairs, found, strict=True)]
 
 
 def by_content(pairs: Iterable[CohortPair]) -> list[CohortPair]:

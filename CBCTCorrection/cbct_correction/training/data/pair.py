@@ -1,6 +1,5 @@
 """One case at the scan's resolution: the CBCT as `correct` sees it, the CT on its voxels, and where they agree."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,13 +18,11 @@ from cbct_correction.image.width import body_width
 from cbct_correction.io.checksums import checksum
 from cbct_correction.io.formats import image_extension
 from cbct_correction.io.image_files import read_image_file
-from cbct_correction.io.quiet import quietly
 from cbct_correction.io.reading import read_volume
 from cbct_correction.io.record import Record
 from cbct_correction.registration.alignment import Alignment, check_alignment
 
 _CLEAR_AIR_HU, _HAZY_AIR_HU = -900, -700
-_SLAB_SLICES, _THREADS = 8, 2
 
 
 @dataclass(frozen=True)
@@ -43,40 +40,33 @@ class TrainingPair:
 
 
 def read_pair(case: Case, keep_mismatch: bool, check: bool = True) -> TrainingPair:
-    """Works a slab at a time, so that no whole volume is ever held as floats."""
-    files = case.files()
+    files, facts = case.files(), {}
     whole, reference = _read_scan(files["cbct"], original=True), _read_scan(files["ct"], original=False)
     if (alignment := check_alignment(whole, reference) if check else Alignment()).problem:
         raise CBCTError(f"Its CBCT and CT are not aligned: {alignment.problem}.")
     scan = whole.cropped(bounding_box(whole.hu > AIR_HU))
-    mask = _read_mask(files["mask"], scan.grid) if "mask" in files else None
-    pair = TrainingPair(
-        scan.grid, scan.hu, np.empty_like(scan.hu), np.empty_like(scan.hu, bool), np.empty_like(scan.hu, bool), {}
-    )
-
-    def fill(first: int) -> None:
-        slab = slice(first, first + _SLAB_SLICES)
-        grid, cbct = scan.grid.cropped((slab, slice(None), slice(None))), scan.hu[slab].astype(np.float32)
-        nearby, field = reference.around(grid.corners(), reference.grid.spacing_mm.max()), scanned_voxels(cbct)
-        ct = resample(nearby.hu.astype(np.float32), nearby.grid, grid)
-        left_out = field & ~reached(ct)
-        ct = np.where(field & ~left_out, ct, np.float32(AIR_HU))
-        if not keep_mismatch:
-            left_out |= mismatched_gas(cbct, ct, grid.spacing_mm)
-        if mask is not None:  # The air around a mask still counts, or a network could draw anything there.
-            left_out |= ~mask[slab] & ((ct > _CLEAR_AIR_HU) | (cbct > _HAZY_AIR_HU))
-        pair.ct[slab], pair.left_out[slab] = np.rint(ct), left_out
-        pair.scored[slab] = body_mask(ct > SKIN_HU, grid.spacing_mm) & ~left_out
-
-    with ThreadPoolExecutor(_THREADS) as pool:
-        list(pool.map(fill, range(0, len(scan.hu), _SLAB_SLICES)))
-    if not pair.scored.any():
+    grid, cbct, (ct, left_out) = scan.grid, scan.hu, _target(scan, reference)
+    if not keep_mismatch:
+        left_out |= mismatched_gas(cbct, ct, grid.spacing_mm)
+    if "mask" in files:  # The air around a mask still counts, or a network could draw anything there.
+        left_out |= ~_read_mask(files["mask"], grid) & ((ct > _CLEAR_AIR_HU) | (cbct > _HAZY_AIR_HU))
+    scored = body_mask(ct > SKIN_HU, grid.spacing_mm) & ~left_out
+    if not scored.any():
         raise CBCTError("Its CBCT, its CT and any mask have no tissue in common.")
     if check:
-        width_mm, cut = case.width() or body_width(reference, pair.scored, pair.grid)
-        pair.facts.update(ct_digest=checksum(reference.hu), cbct_digest=checksum(whole.hu), voxels=scan.hu.size)
-        pair.facts.update(width_mm=width_mm, width_is_cut=cut, loose_mm=alignment.offset_mm if alignment.note else 0)
-    return pair
+        width_mm, cut = case.width() or body_width(reference, scored, grid)
+        facts = {"ct_digest": checksum(reference.hu), "cbct_digest": checksum(whole.hu), "voxels": cbct.size}
+        facts |= {"width_mm": width_mm, "width_is_cut": cut, "loose_mm": alignment.offset_mm if alignment.note else 0}
+    return TrainingPair(grid, cbct, ct, left_out, scored, facts)
+
+
+def _target(scan: Scan, reference: Scan) -> tuple[np.ndarray, np.ndarray]:
+    """The CT inside the scan's field of view, and the part of that field which the CT does not reach."""
+    field, resampled, ct = scanned_voxels(scan.hu), reference.on(scan.grid), np.full_like(scan.hu, AIR_HU)
+    known = field & reached(resampled)
+    for plane, values, where in zip(ct, resampled, known, strict=True):
+        plane[where] = np.rint(values[where])
+    return ct, field & ~known
 
 
 def _read_scan(path: Path, original: bool) -> Scan:
@@ -95,8 +85,7 @@ def _read_mask(path: Path, grid: VoxelGrid) -> np.ndarray:
     try:
         if not (extension := image_extension(path)):
             raise CBCTError("It must be an image file.")
-        with quietly():
-            image = read_image_file(path, extension)
+        image = read_image_file(path, extension)
     except CBCTError as error:
         raise CBCTError(f"Cannot read its {path.name}. {error}") from error
     return resample(sitk.GetArrayViewFromImage(image) > 0, VoxelGrid.of(image), grid)
