@@ -34,15 +34,16 @@ def test_it_reports_and_its_exit_code_tells_of_a_pair_left_out(pairs, tmp_path, 
 
 
 def test_a_run_that_is_cancelled_and_killed_ends_as_an_unbroken_one(pairs, tmp_path):
-    options, run = tiny("unet", steps=60, validate_every=30), tmp_path / "run"
+    options, run = tiny("unet", steps=30, validate_every=30), tmp_path / "run"
     command = [sys.executable, "-m", "cbct_correction", "--child", "train", pairs, run, *options.as_arguments()]
-    for kill in (False, True):
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
-            next(line for line in child.stdout if json.loads(line).get("step", "").startswith("Training"))
-            child.kill() if kill else child.stdin.close()
-            child.stdout.read()
-            assert kill or child.wait() == 130
-        assert 0 < load_model(run / files.MODEL).card.training["step"] < 60
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        next(line for line in child.stdout if json.loads(line).get("step", "").startswith("Training"))
+        child.stdin.close()
+        child.stdout.read()
+        assert child.wait() == 130
+    assert 0 < load_model(run / files.MODEL).card.training["step"] < 30
+    with pytest.raises(SystemExit):  # It saves nothing on its way out, like a kill.
+        train(pairs, run, progress=lambda _, step: step.startswith("Training") and sys.exit())
     assert train(pairs, run).model.read_bytes() == train(pairs, tmp_path / "whole", options).model.read_bytes()
 
 

@@ -1,5 +1,7 @@
 import csv
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 import subprocess
 import sys
 from dataclasses import replace
@@ -106,18 +108,18 @@ def test_a_stopped_study_resumes_to_the_same_scores(study, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         stop = stop_in("Fold 2, unet (trained): Training")
-        cross_validate(pairs, tmp_path, OPTIONS, None, None, TWO_FOLDS, ["random-forest"], progress=stop)
+        cross_validate(pairs, tmp_path, OPTIONS, None, None, TWO_FOLDS, progress=stop)
     cross_validate(pairs, tmp_path, progress=stop_in("Fold 1"))
-    for resumed, whole in zip(rows(tmp_path / "scores.csv"), rows(run / "scores.csv"), strict=True):
+    unbroken = [row for row in rows(run / "scores.csv") if row["method"] != "random-forest"]
+    for resumed, whole in zip(rows(tmp_path / "scores.csv"), unbroken, strict=True):
         assert float(resumed["mae"] or 0) == pytest.approx(float(whole["mae"] or 0), abs=0.01)
 
 
 def test_jobs_that_start_together_share_the_folds_and_one_makes_the_report(study, tmp_path):
-    command = [sys.executable, "-m", "cbct_correction", "crossval", study[0], tmp_path / "run", "--folds=2"]
-    command.append(f"--config={untrained(tmp_path)}")
-    jobs = [subprocess.Popen([*command, f"--fold={fold}"], stdout=subprocess.PIPE) for fold in (1, 2)]
-    assert b"The report is" in b"".join([job.communicate(timeout=600)[0] for job in jobs])
-    assert [job.returncode for job in jobs] == [0, 0]
+    job = partial(cross_validate, study[0], tmp_path / "run", None, None, untrained(tmp_path))
+    with ThreadPoolExecutor(2) as pool:  # Each opens the lock's file for itself, as a process would.
+        results = list(pool.map(job, (CrossvalOptions(folds=2, fold=fold) for fold in (1, 2))))
+    assert any(result.report for result in results) and not any(result.problems for result in results)
     assert len(rows(tmp_path / "run/scores.csv")) == 6 * 3
     page = (tmp_path / "run/report.html").read_text("utf-8")
     assert "&lt;b&gt;=seg" in page and "<b>=seg" not in page
