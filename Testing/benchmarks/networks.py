@@ -79,14 +79,19 @@ def beside_harms(image, reference, spacing_mm):
     return f"ours {own:.2f} s, Harms's {harms:.2f} s ({harms / own:.1f}x){errors}"
 
 
+def descend(loss, optimizer):
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    loss.item()  # waits for a GPU
+
+
 def plain_unet_step(recipe):
     network = plain_copy(recipe.network).train()
     optimizer = torch.optim.Adam(network.parameters())
 
     def step(batch):
-        optimizer.zero_grad()
-        torch.nn.functional.l1_loss(network.draw(batch["scan"]), batch["target"]).backward()
-        optimizer.step()
+        descend(torch.nn.functional.l1_loss(network.draw(batch["scan"]), batch["target"]), optimizer)
 
     return step
 
@@ -94,11 +99,6 @@ def plain_unet_step(recipe):
 def plain_gan_step(recipe):
     generators, judges = plain_copy(recipe.network).values()
     optimizers = [torch.optim.Adam(part.parameters()) for part in (generators, judges)]
-
-    def descend(loss, optimizer):
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
 
     def step(batch):
         cbct, ct = batch["scan"], batch["target"]
@@ -110,13 +110,16 @@ def plain_gan_step(recipe):
     return step
 
 
-def beside_a_plain_loop(name, plain_step):
-    plan = make_plan(TrainOptions(network=name))
-    _, recipe = plan.make_recipe("cpu")
-    cbct, ct = torch.rand(2, plan.batch_size, 1, *plan.patch) + 0.5
-    batch = {"scan": cbct, "target": ct, "mask": torch.ones_like(ct), "seed": torch.tensor(0)}
-    plain, own = timed(plain_step(recipe), batch)[0], timed(recipe.step, batch, 0.5)[0]
-    return f"ours {own:.2f} s, plain {plain:.2f} s ({plain / own:.1f}x), batch of {plan.batch_size}"
+PLAIN_STEPS = {"unet": plain_unet_step, "res-cycle-gan": plain_gan_step}
+
+
+def beside_a_plain_loop(name, device="cpu", **settings):
+    plan = make_plan(TrainOptions(network=name, **settings))
+    _, recipe = plan.make_recipe(device)
+    cbct, ct = torch.rand(2, plan.batch_size, 1, *plan.patch, device=device) + 0.5
+    batch = {"scan": cbct, "target": ct, "mask": torch.ones_like(ct)}
+    plain, own = timed(PLAIN_STEPS[name](recipe), batch)[0], timed(recipe.step, batch, 0.5)[0]
+    return f"ours {own:.3f} s, plain {plain:.3f} s ({plain / own:.1f}x), batch of {plan.batch_size}"
 
 
 def main():
@@ -131,9 +134,8 @@ def main():
             print(f"{name}, {grid} grid: {beside_monai(name, image, spacing_mm, limit)}", flush=True)
         if "harms" in parts:
             print(f"tiling, {grid} grid: {beside_harms(image, voxels(truth(*SIZE)), spacing_mm)}", flush=True)
-    if "step" in parts:
-        print(f"unet step: {beside_a_plain_loop('unet', plain_unet_step)}", flush=True)
-        print(f"res-cycle-gan step: {beside_a_plain_loop('res-cycle-gan', plain_gan_step)}")
+    for name in PLAIN_STEPS if "step" in parts else ():
+        print(f"{name} step: {beside_a_plain_loop(name)}", flush=True)
 
 
 if __name__ == "__main__":

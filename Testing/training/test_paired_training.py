@@ -16,9 +16,9 @@ from support.scans import voxels
 pytestmark = pytest.mark.filterwarnings("ignore:The trained model is no better")
 
 LESSONS = {
-    "shading": {"steps": 60, "learning_rate": 5e-3},
-    "unet": {"steps": 120, "learning_rate": 2e-3, "batch_size": 4, "filters": 8},
-    "res-cycle-gan": {"steps": 180, "learning_rate": 2e-3, "filters": 4},
+    "shading": {"steps": 30, "learning_rate": 1e-2},
+    "unet": {"steps": 60, "learning_rate": 5e-3, "batch_size": 4, "filters": 8},
+    "res-cycle-gan": {"steps": 120, "learning_rate": 2e-3, "filters": 4},
 }
 
 
@@ -117,11 +117,8 @@ def test_a_resumed_run_replaces_no_file_that_it_did_not_write(name, unet, pairs,
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a GPU that does not work")
 def test_a_gpu_that_torch_cannot_use_leaves_the_training_to_the_cpu_and_says_so(pairs, tmp_path, monkeypatch):
-    def found_once():
-        return next(answers, False)
-
-    monkeypatch.setattr(torch.cuda, "is_available", found_once)
-    answers, said = iter([True]), []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: next(answers, False))  # Torch itself must not believe it.
+    answers, said = iter([True, True]), []
     train(pairs, tmp_path / "auto", tiny("unet", steps=1, device="auto"), warn=said.append, log=said.append)
     assert "The GPU could not be used" in said[0] and "on the CPU" in said[1]
     answers = iter([True])

@@ -1,10 +1,8 @@
 import csv
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-import subprocess
-import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
