@@ -76,6 +76,16 @@ def test_optional_and_forgotten_parts_may_be_missing_and_a_contour_may_be_repeat
     assert found == {"ROI 0": IN_BLOCK.sum(), "Undrawn": 0, "No item": 0, "ROI 2": IN_BLOCK.sum()}
 
 
+def test_a_structure_of_another_frame_or_without_a_number_costs_only_itself_and_is_named(tmp_path):
+    instance = structure_set({"Good": BLOCK, "On the MR": BLOCK, "Lost": BLOCK}, "1.2")
+    instance.StructureSetROISequence[1].ReferencedFrameOfReferenceUID = "1.3"
+    del instance.ROIContourSequence[2].ReferencedROINumber
+    found = read(instance, tmp_path)
+    assert [(one.name, one.is_empty) for one in found.structures] == [("Good", False), ("Lost", True)]
+    foreign, numberless = found.notes
+    assert "'On the MR' lies in another frame" in foreign and "4 contours have no valid ROI number" in numberless
+
+
 def test_a_cut_file_is_refused(tmp_path):
     (path,) = save([structure_set({"A": BLOCK}, "1.2")], tmp_path)
     path.write_bytes(path.read_bytes()[:-50])

@@ -1,8 +1,10 @@
 """Reads a DICOM RT Structure Set (PS3.3 C.8.8.5 to C.8.8.8). A bad contour or structure costs only itself."""
 
 import re
+import statistics
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from pydicom import Dataset
@@ -44,31 +46,46 @@ class StructureSet:
     """The UIDs of the series that it was drawn on."""
 
 
+class _Contour(NamedTuple):
+    kind: str
+    points: np.ndarray
+
+    @property
+    def is_closed(self) -> bool:
+        return self.kind.startswith("CLOSED") and len(self.points) > 2
+
+
 def read_structures(instance: Dataset, slice_mm: float) -> StructureSet:
     """`slice_mm` is the thickness of a contour where the set itself does not show how far apart its slices are."""
     with damage_as_error("structure set"):
         if is_cut(instance):
             raise CBCTError("The DICOM structure set is cut short or damaged.")
-        described = _described(instance)
-        drawn: dict[int | None, list[tuple[Dataset, np.ndarray]]] = defaultdict(list)
+        described, drawn = _described(instance), defaultdict[object, list[_Contour]](list)
         for item in items(instance, "ROIContourSequence"):
-            drawn[item.get("ReferencedROINumber")] += [(c, contour_points(c)) for c in items(item, "ContourSequence")]
-        centres = np.array([p.mean(0) for group in drawn.values() for _, p in group if len(p) > 2]).reshape(-1, 3)
-        structures, notes = [], []
-        for structure in described:
-            contours = drawn[structure.number]
-            points = [p for c, p in contours if c.get("ContourGeometricType") == "POINT" and len(p)]
-            closed = [p for c, p in contours if (c.get("ContourGeometricType") or "CLOSED").startswith("CLOSED")]
-            axes, flat = _in_one_plane([p for p in closed if len(p) > 2])
-            slabs = _slabs(flat, centres @ axes[:, 2], slice_mm)
-            points_mm = np.vstack([structure.points, *points])
-            structures.append(replace(structure, slabs=slabs, to_world=affine(axes, (0, 0, 0)), points=points_mm))
-            if lost := len(contours) - len(points) - len(flat):
-                notes.append(
-                    f"{lost} of the {len(contours)} contours of '{structure.name}' cannot be used, "
-                    "being damaged, open or not flat."
-                )
-        return StructureSet(structures, notes, referenced_series(instance))
+            drawn[item.get("ReferencedROINumber")] += [
+                _Contour(str(contour.get("ContourGeometricType") or "CLOSED_PLANAR"), contour_points(contour))
+                for contour in items(item, "ContourSequence")
+            ]
+        series = referenced_series(instance)
+    centres = np.array([one.points.mean(0) for group in drawn.values() for one in group if one.is_closed])
+    frame = statistics.mode([structure.frame for structure in described if structure.frame] or [""])
+    structures, notes = [], []
+    for structure in described:
+        contours = drawn.pop(structure.number, [])
+        if structure.frame not in ("", frame):
+            notes.append(f"'{structure.name}' lies in another frame of reference than the rest, and was left out.")
+            continue
+        points = [contour.points for contour in contours if contour.kind == "POINT" and len(contour.points)]
+        axes, flat = _in_one_plane([contour.points for contour in contours if contour.is_closed])
+        slabs = _slabs(flat, centres.reshape(-1, 3) @ axes[:, 2], slice_mm)
+        placed = replace(structure, slabs=slabs, to_world=affine(axes, (0, 0, 0)), frame=frame)
+        structures.append(replace(placed, points=np.vstack([structure.points, *points])))
+        if lost := len(contours) - len(points) - len(flat):
+            share = f"{lost} of the {len(contours)} contours of '{structure.name}'"
+            notes.append(f"{share} cannot be used, being damaged, open or not flat.")
+    if unclaimed := sum(map(len, drawn.values())):
+        notes.append(f"{unclaimed} contours have no valid ROI number, and were left out.")
+    return StructureSet(structures, notes, series)
 
 
 def contour_points(contour: Dataset) -> np.ndarray:
@@ -94,7 +111,7 @@ def _described(instance: Dataset) -> list[Structure]:
     for keyword in ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence"):
         for item in items(instance, keyword):
             number = item.get("ROINumber", item.get("ReferencedROINumber"))
-            if number is not None and (number in rois or keyword != "RTROIObservationsSequence"):
+            if isinstance(number, int) and (number in rois or keyword != "RTROIObservationsSequence"):
                 rois[number].update(item)
     names = distinct(str(roi.get("ROIName") or f"ROI {number}") for number, roi in rois.items())
     return [_structure(name, int(number), roi) for name, (number, roi) in zip(names, rois.items(), strict=True)]
