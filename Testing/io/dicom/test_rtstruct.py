@@ -126,17 +126,23 @@ def test_what_is_written_is_valid_and_reads_back(tmp_path):
     export(tmp_path / "source", out := tmp_path / "out")
     grid, images = VoxelGrid.of(read_volume(out).image), read_all(out)
     mask = np.random.default_rng(0).random(grid.shape) < 0.8
+    references = list(map(reference, images))
     written = [
         Structure.from_mask("Sieve", mask, grid, kind="bolus", density=1.1, colour=(1, 2, 3), description="Copied"),
         Structure("Iso", points=np.array([[1.0, 2, 3]])),
         Structure("Undrawn", kind="target"),
     ]
-    write_structures(written, "Today", grid, images[0], list(map(reference, images)), EquipmentOptions(), out / "RS")
+    write_structures(written, "Today", grid, images[0], references, EquipmentOptions(), out / "RS")
     sieve, iso, undrawn = read_structures(pydicom.dcmread(out / "RS"), 2.5).structures
     assert np.array_equal(sieve.mask(grid), mask)
     assert (sieve.kind, sieve.density, sieve.colour, sieve.description) == ("bolus", 1.1, (1, 2, 3), "Copied")
     assert (iso.points.tolist(), undrawn.is_empty, undrawn.kind) == ([[1, 2, 3]], True, "target")
     assert_valid(out)
+
+    images[0].SpecificCharacterSet = "ISO_IR 100"
+    write_structures([Structure("Żołądek")], "Today", grid, images[0], references, EquipmentOptions(), out / "RS")
+    polish = pydicom.dcmread(out / "RS")
+    assert (polish.StructureSetROISequence[0].ROIName, polish.PatientName) == ("Żołądek", images[0].PatientName)
 
 
 def test_a_turned_structure_is_drawn_anew_on_the_slices():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.charset import convert_encodings
 from pydicom.uid import RTStructureSetStorage
 
 from cbct_correction.image.grid import VoxelGrid, transformed
@@ -29,6 +30,9 @@ def write_structures(
 ) -> None:
     """`images` refers to the slices of `grid`, in order, in the series of `header`."""
     instance = derived_object(header, equipment, SOPClassUID=RTStructureSetStorage, StructureSetLabel=label[:16])
+    names, codec = "".join(one.name for one in structures), convert_encodings(instance.SpecificCharacterSet)[-1]
+    if names.encode(codec, "ignore").decode(codec) != names:  # The plan's alphabet need not be the scan's.
+        instance.SpecificCharacterSet = "ISO_IR 192"
     instance.StructureSetDate, instance.StructureSetTime = instance.InstanceCreationDate, instance.InstanceCreationTime
     instance.StructureSetROISequence, instance.ROIContourSequence, instance.RTROIObservationsSequence = [], [], []
     for number, structure in enumerate(structures, 1):
