@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from cbct_correction.dose.beams.fluence import fields_of
+from cbct_correction.dose.beams.pencil_beam import calculate
+from cbct_correction.dose.grids import values_at
 from cbct_correction.image.grid import VoxelGrid, affine
 from cbct_correction.io.dicom.attributes import dataset
 from cbct_correction.io.dicom.rtplan import read_plan
@@ -52,3 +55,15 @@ def beam(position="HFS", **settings):
 
 def centred_grid(shape, step_mm, centre_mm=(0, 0, 0)):
     return VoxelGrid(shape, affine(np.eye(3) * step_mm, centre_mm - (np.array(shape[::-1]) - 1) / 2 * step_mm))
+
+
+def dose_in_water(one, grid):
+    return calculate(fields_of([one], 10), np.ones(grid.shape, np.float32), grid)
+
+
+def depth_doses(energy_mv):
+    """For 100 MU at 10x10 cm and an SSD of 100 cm: the highest Gy, and the percentages of it at 10 and 20 cm."""
+    grid = centred_grid((41, 60, 41), 4, (0, 120, 0))
+    dose = dose_in_water(beam(first={"NominalBeamEnergy": energy_mv}), grid)
+    highest = dose[20, :, 20].max()
+    return highest, 100 * values_at(dose, grid, np.array([[0, 100, 0], [0, 200, 0]])) / highest

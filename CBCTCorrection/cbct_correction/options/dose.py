@@ -15,9 +15,7 @@ class DoseOptions(Options):
     )
     grid_mm: float = option(4.0, "Voxel size of the dose calculation.", limits=(2, 10))
     arc_step_degrees: float = option(10.0, "Width of the sectors in which arcs are calculated.", limits=(2, 45))
-    gamma_percent: float = option(
-        2.0, "Gamma's dose criterion, in percent of the highest planned dose.", limits=(0.5, 20)
-    )
+    gamma_percent: float = option(2.0, "Gamma's dose criterion, of the highest planned dose.", limits=(0.5, 20))
     gamma_mm: float = option(2.0, "Gamma's distance criterion.", limits=(0.5, 20))
 
 
@@ -28,12 +26,8 @@ class ActionLevels(Options):
     target_mean_percent: float = option(3.0, "Change of a target's mean dose, of either sign.", limits=(0, 100))
     target_d95_percent: float = option(5.0, "Fall of a target's D95.", limits=(0, 100))
     target_d2_percent: float = option(5.0, "Rise of a target's D2.", limits=(0, 100))
-    organ_mean_percent: float = option(
-        5.0, "Rise of an organ's mean dose, in percent of the target's.", limits=(0, 100)
-    )
-    organ_d2_percent: float = option(
-        5.0, "Rise of an organ's D2, in percent of the target's mean dose.", limits=(0, 100)
-    )
+    organ_mean_percent: float = option(5.0, "Rise of an organ's mean, against the target's mean.", limits=(0, 100))
+    organ_d2_percent: float = option(5.0, "Rise of an organ's D2, against the target's mean.", limits=(0, 100))
     min_gamma_percent: float = option(90.0, "Lowest gamma pass rate.", limits=(0, 100))
     body_volume_percent: float = option(5.0, "Change of the body's volume, of either sign.", limits=(0, 100))
     depth_mm: float = option(5.0, "Change of a beam's water-equivalent depth, of either sign.", limits=(0, 500))

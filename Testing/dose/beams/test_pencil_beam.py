@@ -4,15 +4,11 @@ import pytest
 from cbct_correction.dose.beams.fluence import fields_of
 from cbct_correction.dose.beams.pencil_beam import calculate
 from cbct_correction.dose.grids import values_at
-from support.plans import beam, centred_grid
+from support.plans import beam, centred_grid, depth_doses, dose_in_water
 
 LEFT, BACK, HEAD = np.eye(3)
 RIGHT, FRONT, FEET = -np.eye(3)
 ISOCENTRE = np.array([20.0, -30.0, 40.0])
-
-
-def dose_in_water(one, grid):
-    return calculate(fields_of([one], 10), np.ones(grid.shape, np.float32), grid)
 
 
 # Worked out by hand from IEC 61217: where the source is, and where the X2 and Y2 jaws open, in the patient's terms.
@@ -47,11 +43,9 @@ def test_an_asymmetric_field_lands_where_iec_61217_puts_it(position, gantry, col
 
 @pytest.mark.parametrize(("energy", "published"), [(6, (67.5, 39.3)), (10, (73.0, 45.6))])
 def test_the_depth_dose_in_water_is_that_of_bjr_supplement_25(energy, published):
-    grid = centred_grid((41, 60, 41), 4, (0, 120, 0))
-    dose = dose_in_water(beam(first={"NominalBeamEnergy": energy}), grid)
-    highest = dose[20, :, 20].max()
-    assert highest == pytest.approx(1, abs=0.01)  # Gy for 100 MU
-    assert 100 * values_at(dose, grid, np.outer([100, 200], BACK)) / highest == pytest.approx(published, abs=1.5)
+    highest_gy, percentages = depth_doses(energy)
+    assert highest_gy == pytest.approx(1, abs=0.01)
+    assert percentages == pytest.approx(published, abs=1.5)
 
 
 def test_a_cavity_raises_the_dose_behind_itself_and_not_beside_itself():

@@ -15,6 +15,7 @@ from cbct_correction.io.dicom.attributes import add_empty, dataset, new_uid, ref
 from cbct_correction.io.dicom.copying import derived_object
 from cbct_correction.io.dicom.ct_series import PIXELS_IN_HU, write_slices
 from cbct_correction.io.dicom.registrations import write_registration
+from cbct_correction.io.dicom.rtdose import write_dose
 from cbct_correction.io.dicom.rtstruct_writing import write_structures
 from cbct_correction.options.correction import EquipmentOptions
 
@@ -35,6 +36,13 @@ class ExportWriter:
         self.plan.ReferencedStructureSetSequence = [reference(dcmread(path))]
         self.plan.update(plan)
         save(self.plan, folder / "plan.dcm")
+
+    def add_dose(self, gy: sitk.Image) -> None:
+        """The planned dose of the whole course."""
+        write_dose(gy, self.ct, self.plan, "Planned", _GENERATED, path := self.folder / "dose.dcm")
+        instance = dcmread(path)
+        del instance.SoftwareVersions  # It would mark the dose as a recalculation.
+        save(instance, path)
 
     def add_scan(self, image: sitk.Image, day: date, match: np.ndarray | None = None) -> Path:
         """With a `match`, which moves the CT onto it, the scan gets a registration and a frame of its own."""
