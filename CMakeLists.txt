@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.20.6...3.22.6 FATAL_ERROR)
 
 project(CBCTCorrection)
 
-# Keep CBCTCorrection.s4ext in step. The addresses are empty because the project has no public repository yet.
+# Keep CBCTCorrection.s4ext and CBCTCorrection.json in step.
+# The addresses are empty because the project has no public repository yet.
 set(EXTENSION_HOMEPAGE "")
 set(EXTENSION_CATEGORY "Radiotherapy")
 set(EXTENSION_CONTRIBUTORS "CBCTCorrection maintainers")

@@ -1,5 +1,6 @@
 """Slicer's build ships only the files that CMake lists, and describes the extension from CMake's variables."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -42,7 +43,7 @@ def test_cmake_hands_slicer_every_shipped_file(tmp_path):
     assert resources == shipped_files() - scripts
 
 
-def test_the_description_file_agrees_with_cmake() -> None:
+def test_the_description_files_agree_with_cmake() -> None:
     lines = (ROOT / "CBCTCorrection.s4ext").read_text().splitlines()
     described = dict(line.partition(" ")[::2] for line in lines if line and not line.startswith("#"))
     variables = cmake_variables(ROOT)
@@ -57,6 +58,11 @@ def test_the_description_file_agrees_with_cmake() -> None:
         "depends",
     ):
         assert described[key] == variables[f"EXTENSION_{key.upper()}"], key
+    entry = json.loads((ROOT / "CBCTCorrection.json").read_text())
+    entry["build_dependencies"] = " ".join(entry["build_dependencies"])
+    same = {"scm_url": "scmurl", "scm_revision": "scmrevision", "scm_type": "scm", "build_dependencies": "depends"}
+    for key in entry.keys() - {"$schema", "tier"}:
+        assert entry[key] == described[same.get(key, key)], key
 
 
 def test_slicer_finds_one_module() -> None:

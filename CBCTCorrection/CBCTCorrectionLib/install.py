@@ -12,7 +12,7 @@ from slicer.i18n import tr as _
 
 from cbct_correction import CBCTError
 from CBCTCorrectionLib.process.standby import dismiss
-from CBCTCorrectionLib.requirements import REQUIREMENTS, missingRequirements, pinsOfOtherPackages
+from CBCTCorrectionLib.requirements import REQUIREMENTS, WITHOUT_DEPENDENCIES, missingRequirements, pinsOfOtherPackages
 
 
 def ensurePackages(requirements: Iterable[str] = REQUIREMENTS) -> None:
@@ -29,8 +29,8 @@ def ensurePackages(requirements: Iterable[str] = REQUIREMENTS) -> None:
     try:
         if torch:
             _installTorch(torch)
-        if others:
-            _installWithPip(others)
+        _installWithPip([one for one in others if one.name not in WITHOUT_DEPENDENCIES])
+        _installWithPip([one for one in others if one.name in WITHOUT_DEPENDENCIES], "--no-deps")
     except CalledProcessError as error:
         message = _("Installing {names} failed. Check the network connection; the Python console has pip's output.")
         raise CBCTError(message.format(names=names)) from error
@@ -63,9 +63,12 @@ def _installTorch(requirement: Requirement) -> None:
     PyTorchUtils.PyTorchUtilsLogic().installTorch(torchVersionRequirement=str(requirement.specifier))
 
 
-def _installWithPip(requirements: list[Requirement]) -> None:
+def _installWithPip(requirements: list[Requirement], *flags: str) -> None:
+    """Every package that Slicer already has is held at its version."""
+    if not requirements:
+        return
     with tempfile.TemporaryDirectory() as folder:
         pins = Path(folder, "constraints.txt")
         pins.write_text("\n".join(pinsOfOtherPackages(requirements)), encoding="utf-8")
         # Options go in the list because pip_install takes no keywords in Slicer 5.10.
-        slicer.util.pip_install(["--only-binary=:all:", "--constraint", str(pins), *map(str, requirements)])
+        slicer.util.pip_install(["--only-binary=:all:", *flags, "--constraint", str(pins), *map(str, requirements)])

@@ -14,6 +14,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from cbct_correction import CBCTError, CorrectionOptions, TrainOptions
 from cbct_correction.options import DEFAULT_MODEL
 from cbct_correction.options.correction import BatchOptions, EquipmentOptions
+from cbct_correction.options.dose import ActionLevels, DoseOptions
 from cbct_correction.progress import Progress, silent
 from CBCTCorrectionLib.preferences import rememberModel
 from CBCTCorrectionLib.scene.measure_settings import MeasureSettings
@@ -164,6 +165,30 @@ class CBCTCorrectionLogic(ScriptedLoadableModuleLogic):
 
         job = ExportJob(corrected, Path(folder), series, equipment or EquipmentOptions(), allowTruncated, patientOnly)
         return job.run(progress)
+
+    def recalculateDose(
+        self,
+        inputs: str | Path,
+        results: str | Path,
+        options: DoseOptions | None = None,
+        levels: ActionLevels | None = None,
+        progress: Progress = silent,
+    ) -> Path:
+        """Recalculates a plan's dose on each CBCT of a course, as the `dose` command does. It needs PyDoseRT.
+
+        Args:
+            inputs: The folder of one patient's export, with the CT, structures, plan, dose and CBCTs.
+            results: A new folder, or that of earlier results, to which new scans are added.
+            options: The plan to use, the dose grid and so on.
+            levels: The changes that call for a look.
+
+        Returns:
+            The course page. Its figures lie beside it in `course.json`, which also lists any scan that failed.
+        """
+        from CBCTCorrectionLib.process.dose import DoseJob
+
+        flags = [*(options or DoseOptions()).as_arguments(), *(levels or ActionLevels()).as_arguments()]
+        return DoseJob(str(inputs), str(results), flags).run(progress)
 
     def prepare(
         self,

@@ -8,6 +8,14 @@ from packaging.utils import canonicalize_name
 
 REPORT_REQUIREMENTS = ("contourpy>=1.0", "jinja2>=3.1", "matplotlib>=3.8")
 REQUIREMENTS = (*REPORT_REQUIREMENTS, "filelock>=3.9", "safetensors>=0.4", "torch>=2.2", "tqdm>=4.66")
+DOSE_REQUIREMENTS = (
+    *REQUIREMENTS,
+    "pydosert>=1.5,<2",
+    "pydantic-settings>=2.11",
+    'pymedphys>=0.41; python_version < "3.13"',
+)
+WITHOUT_DEPENDENCIES = ("pydosert",)
+"""It lists OpenCV, numba and more, which the dose engine that we call never imports."""
 
 
 def missingRequirements(requirements: Iterable[str] = REQUIREMENTS) -> list[Requirement]:
@@ -23,6 +31,8 @@ def pinsOfOtherPackages(changing: Iterable[Requirement]) -> list[str]:
 
 
 def _isMet(requirement: Requirement) -> bool:
+    if requirement.marker and not requirement.marker.evaluate():
+        return True
     try:
         return requirement.specifier.contains(metadata.version(requirement.name), prereleases=True)
     except metadata.PackageNotFoundError:

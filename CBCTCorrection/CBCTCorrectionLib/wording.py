@@ -12,8 +12,6 @@ from CBCTCorrectionLib.scene.results import recordOf
 if TYPE_CHECKING:
     from cbct_correction.evaluation.summary import Summary
 
-_MOST_REASONS = 4
-
 
 class Tone(Enum):
     """Colours as RGB. They are drawn translucent, which suits both the light and the dark theme."""
@@ -49,7 +47,7 @@ def describeMovement(distanceMm: float, degrees: float) -> str:
 def describeVerdict(summary: "Summary") -> tuple[str, Tone]:
     """The verdict on the last image, with its reasons. That is the corrected volume if there is one."""
     judged, name = summary["verdicts"][-1], summary["columns"][len(summary["verdicts"]) - 1]
-    reasons = [f"\N{BULLET} {reason}" for reason in shortened(judged["reasons"], _MOST_REASONS)]
+    reasons = [f"\N{BULLET} {reason}" for reason in judged["reasons"]]
     return "\n".join([f"{name}: {judged['verdict']}, {judged['checks']}.", *reasons]), toneOf(judged["verdict"])
 
 

@@ -9,10 +9,11 @@ import numpy as np
 import qt
 import slicer
 
-from cbct_correction.progress import silent
-from CBCTCorrectionLib.process.child import ChildProcess
-from CBCTCorrectionLib.process.output import ChildOutput
-from CBCTCorrectionLib.selftest.support import moduleWidget
+from cbct_correction import CorrectionOptions
+from CBCTCorrectionLib.requirements import DOSE_REQUIREMENTS, missingRequirements
+
+WARMING_SECONDS = 8
+"""Between two clicks, for the next process to load torch. A user takes longer to look at a result."""
 
 
 def run_events(until):
@@ -48,36 +49,48 @@ def timed(action, done=lambda: True):
     return [seconds, *np.diff(ticks, axis=0).max(0).tolist()]
 
 
-def command_seconds(path, model):
-    """The command alone under Slicer's Python, whose torch may be another build than the command line's."""
-    started, ended = time.perf_counter(), []
-    arguments = ["correct", path, str(Path(path).with_name("alone.nrrd")), f"--model={model}"]
-    child = ChildProcess(arguments, ChildOutput(silent), ended.append)
-    while not ended:
-        child.waitBriefly()
-    assert ended == [True]
-    return time.perf_counter() - started
+def apply(panel, repeats, model="shading", destreak=False, guided=False, extend=False):
+    settings, runs = panel.settings, []
+    settings.model, settings.options = model, CorrectionOptions(destreak=destreak)
+    settings.guided, settings.extend = guided, extend
+    for _ in range(repeats):
+        if earlier := settings.resultVolume:
+            slicer.mrmlScene.RemoveNode(earlier)
+        idle(WARMING_SECONDS)
+        runs.append(timed(panel.applyButton.click, lambda: not panel.jobView.busy))
+        assert settings.resultVolume, panel.jobView.notice.text
+    return runs
 
 
-def main(path, models, repeats, output):
+def dose(panel, export):
+    panel.exportEdit.setCurrentPath(export)
+    panel.resultsEdit.setCurrentPath(str(Path(export).with_name("results")))
+    run = timed(panel.calculateButton.click, lambda: not panel.jobView.busy)
+    assert panel.results, panel.jobView.notice.text
+    return [run]
+
+
+def main(scan, ct, export, cases, repeats, output):
+    """`cases` has the arguments of `apply` by name. The first is the result that is shown and measured."""
     slicer.util.mainWindow().showNormal()
-    slicer.util.mainWindow().setGeometry(0, 0, 1500, 860)
-    slicer.util.loadVolume(path)
+    slicer.util.mainWindow().setGeometry(0, 0, 1366, 768)
+    for path in filter(None, (ct, scan)):
+        slicer.util.loadVolume(path)
     idle(1)
-    facts = {"open": timed(moduleWidget), "apply": {model: [] for model in models}}
-    module = moduleWidget()
-    panel = module.correctPanel
-    for model in models:
-        panel.settings.model = model
-        for _ in range(repeats):
-            if earlier := panel.settings.resultVolume:
-                slicer.mrmlScene.RemoveNode(earlier)
-            facts["apply"][model].append(timed(panel.applyButton.click, lambda: not panel.jobView.busy))
-            assert panel.settings.resultVolume, panel.jobView.notice.text
-    facts["alone"] = {model: min(command_seconds(path, model) for _ in range(repeats)) for model in models}
-    facts["tab"] = timed(lambda: module.tabs.setCurrentIndex(1))
-    facts["measure"] = timed(module.measurePanel.ui.buttons["measure"].click)
-    assert module.measurePanel.ui.results.lines, module.measurePanel.ui.notice.text
+    facts = {"Open the module": [timed(lambda: slicer.util.selectModule("CBCTCorrection"))]}
+    tabs = slicer.util.getModuleWidget("CBCTCorrection").tabs
+    for number, (name, choices) in enumerate(cases.items()):
+        facts[name] = apply(tabs.open("Correct"), repeats, **choices)
+        if number == 0:
+            idle(WARMING_SECONDS)
+            for button in list(tabs["Correct"].viewBar.buttons.values())[1:]:
+                if button.enabled:
+                    facts[f"Show {button.text}"] = [timed(button.click)]
+            facts["Open the Measure tab"] = [timed(lambda: tabs.open("Measure"))]
+            facts["Measure"] = [timed(tabs["Measure"].ui.buttons["measure"].click)]
+            assert tabs["Measure"].settings["Table"], tabs["Measure"].jobView.notice.text
+    if export and not missingRequirements(DOSE_REQUIREMENTS):
+        facts["Dose, first scan"] = dose(tabs.open("Dose"), export)
     Path(output).write_text(json.dumps(facts))
 
 

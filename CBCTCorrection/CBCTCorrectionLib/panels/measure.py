@@ -87,9 +87,7 @@ class MeasurePanel(Panel):
 
     def loadRois(self, nameOrFile: str | Path) -> None:
         self.jobView.notice.show("\n".join(self.measurer.loadRois(nameOrFile)), Tone.WARNING)
-        if rois := [roi for roi in self.measurer.rois if not roi.is_empty]:
-            jumpTo(slicer.mrmlScene, rois[-1].grid.corners().mean(0))
-        reveal(self.ui.summary)
+        self._goToRois()
 
     def _connectButtons(self) -> None:
         measurer, ui = self.measurer, self.ui
@@ -97,7 +95,7 @@ class MeasurePanel(Panel):
             "measure": self._measure,
             "register": lambda: self.jobView.start(RegisterJob(self.settings), self._onRegistered),
             "new": self._addRoi,
-            "automatic": measurer.addAutomaticRois,
+            "automatic": self._addAutomaticRois,
             "remove": self._removeRois,
             "depth": measurer.addDepthPoint,
             "histogram": lambda: showChart(measurer.histogram()),
@@ -195,6 +193,15 @@ class MeasurePanel(Panel):
     def _addRoi(self) -> None:
         self.measurer.addRoi()
         self.measurer.measure()
+
+    def _addAutomaticRois(self) -> None:
+        self.measurer.addAutomaticRois()
+        self._goToRois()
+
+    def _goToRois(self) -> None:
+        if rois := [roi for roi in self.measurer.rois if not roi.is_empty]:
+            jumpTo(slicer.mrmlScene, rois[len(rois) // 2].grid.corners().mean(0))
+        reveal(self.ui.summary)
 
     def _removeRois(self) -> None:
         selected = self.ui.roiList.selectedNodes()

@@ -1,7 +1,7 @@
 """A table of figures that is as tall as its rows, so that only the module panel scrolls."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import qt
 from slicer.i18n import tr as _
@@ -25,15 +25,18 @@ class ResultsTable:
         self.widget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         self.widget.hide()
 
-    def show(self, titles: Sequence[str], lines: Sequence[Line]) -> None:
-        """A line with no cells is a heading. Only lines that changed are touched, to keep up with a dragged ROI."""
+    def show(self, titles: Sequence[str], lines: Sequence[Line], colours: Mapping[str, str] | None = None) -> None:
+        """A line with no cells is a heading. `colours` puts a swatch before some labels.
+
+        Only lines that have changed are touched, to keep up with a dragged ROI.
+        """
         before, self.lines = self.lines, list(lines)
         if list(titles) != self.titles or [line["label"] for line in before] != [line["label"] for line in lines]:
             before, self.titles = [], list(titles)
             self._reset()
         for row, line in enumerate(lines):
             if before[row : row + 1] != [line]:
-                self.widget.setItem(row, 0, _labelItem(line))
+                self.widget.setItem(row, 0, _labelItem(line, (colours or {}).get(line["label"])))
                 for column, cell in enumerate(line["cells"], 1):
                     self.widget.setItem(row, column, _cellItem(cell, line["tolerance"]))
         if before != self.lines:
@@ -59,6 +62,7 @@ def flatTable() -> qt.QTableWidget:
     """A table with no scroll bars. Size it with `setRowCount`."""
     table = qt.QTableWidget()
     table.setWordWrap(False)
+    table.setIconSize(qt.QSize(8, 8))
     table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
     table.setVerticalScrollBarPolicy(qt.Qt.ScrollBarAlwaysOff)
     table.setHorizontalScrollBarPolicy(qt.Qt.ScrollBarAlwaysOff)
@@ -75,8 +79,10 @@ def setRowCount(table: qt.QTableWidget, count: int) -> None:
     table.setFixedHeight(sum(heights))
 
 
-def _labelItem(line: Line) -> qt.QTableWidgetItem:
+def _labelItem(line: Line, colour: str | None) -> qt.QTableWidgetItem:
     item = _item(line["label"], line["label"])
+    if colour:
+        item.setData(qt.Qt.DecorationRole, qt.QColor(colour))
     font = item.font()
     font.setBold(not line["cells"])
     item.setFont(font)

@@ -12,6 +12,9 @@ from CBCTCorrectionLib.panels.view_bar import unlinkWindows
 from CBCTCorrectionLib.panels.widgets import column
 from CBCTCorrectionLib.scene.overlays import OverlayKeeper
 
+_WIDTH_CHARACTERS = 58
+"""What the tables need. Slicer would otherwise make the panel as narrow as its narrowest tab."""
+
 
 class Tabs:
     """A panel is made when it is first needed. `tabs["Measure"]` is the `MeasurePanel` in `panels/measure.py`.
@@ -20,11 +23,13 @@ class Tabs:
     """
 
     def __init__(self, logic: CBCTCorrectionLogic) -> None:
-        titles = {"Correct": _("Correct"), "Measure": _("Measure"), "Export": _("Export"), "Train": _("Train")}
+        titles = {"Correct": _("Correct"), "Measure": _("Measure"), "Export": _("Export")}
+        titles |= {"Dose": _("Dose"), "Train": _("Train")}
         self._logic, self._names = logic, list(titles)
         self._panels: dict[str, Any] = {}
         self._overlays = OverlayKeeper(slicer.mrmlScene)
         self.widget = qt.QTabWidget()
+        self.widget.setMinimumWidth(_WIDTH_CHARACTERS * self.widget.fontMetrics().averageCharWidth())
         for title in titles.values():
             self.widget.addTab(column(), title)
         self.widget.connect("currentChanged(int)", lambda index: self.enter())

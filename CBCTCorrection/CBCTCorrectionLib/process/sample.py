@@ -1,5 +1,6 @@
-"""Generating the sample, as a job."""
+"""Generating the samples, as jobs."""
 
+import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,3 +27,16 @@ class SampleJob(Job[Sample]):
             addVolume(slicer.mrmlScene, volume, name)
         placeInNewStudy(sample, _("Generated phantom"), _("CBCT Correction sample"))
         return sample
+
+
+class SampleCourseJob(Job[Path]):
+    """Generates a phantom's export, with a plan and three CBCTs, in a new folder that outlives the job."""
+
+    needsScene = False
+
+    def prepare(self, folder: Path) -> list[str]:
+        kept = tempfile.mkdtemp(prefix="Sample course ", dir=slicer.app.temporaryPath)
+        return ["demo", kept, "--sample-only", "--course"]
+
+    def collect(self, result: dict[str, Any]) -> Path:
+        return Path(result["export"])

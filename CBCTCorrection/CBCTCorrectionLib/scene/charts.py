@@ -70,7 +70,7 @@ def removeChart(chart: slicer.vtkMRMLPlotChartNode | None) -> None:
             node.GetScene().RemoveNode(node)
 
 
-def rgbOf(colour: str) -> list[float]:
+def _rgbOf(colour: str) -> list[float]:
     return [level / 255 for level in bytes.fromhex(colour.removeprefix("#"))]
 
 
@@ -87,4 +87,4 @@ def _draw(series: slicer.vtkMRMLPlotSeriesNode, table: slicer.vtkMRMLTableNode, 
         series.SetPlotType(series.PlotTypeScatter)
         series.SetLineStyle(curve.line)
         series.SetMarkerStyle(series.MarkerStyleCircle if curve.markers else series.MarkerStyleNone)
-        series.SetColor(rgbOf(colour))
+        series.SetColor(_rgbOf(colour))

@@ -82,7 +82,7 @@ def storeErrorMap(settings: MeasureSettings, compared: SceneStudy, error: np.nda
     volume = _output(settings, "ErrorMap", "vtkMRMLScalarVolumeNode", f"{study.names[-1]} error")
     volume.SetIJKToRASMatrix(rasMatrix(study.grid))
     slicer.util.updateVolumeFromArray(volume, error)
-    useColourScale(volume, DIVERGING, -ERROR_LIMIT_HU, ERROR_LIMIT_HU, "Error (HU)")
+    useColourScale(volume, DIVERGING, -ERROR_LIMIT_HU, ERROR_LIMIT_HU, "HU")
     attach(volume, settings["CBCT"])
     return volume
 

@@ -61,7 +61,7 @@ class Review:
         if view is View.BEFORE_AFTER:
             return own
         if view is View.WITH_CT:
-            return [*own, Layers(self._placedCt(f"{self.ct.GetName()} (planning CT)"))]
+            return [*own, Layers(self._placedCt("Planning CT as placed"))]
         makeRow: dict[View, Callable[[], Layers]] = {
             View.FUSION: self._fusion,
             View.CHECKERBOARD: self._checkerboard,
@@ -82,8 +82,8 @@ class Review:
     def _fusion(self) -> Layers:
         """Green and magenta add up to grey wherever the two agree."""
         judged = self.judged
-        green = _addTwin(f"{judged.GetName()} (green)", judged, np.eye(4), judged)
-        magenta = self._placedCt(f"{self.ct.GetName()} (magenta)")
+        green = _addTwin("CBCT in green", judged, np.eye(4), judged)
+        magenta = self._placedCt("CT in magenta")
         for volume, colour in ((green, "Green"), (magenta, "Magenta")):
             useWindow(volume, _FUSION_WIDTH_HU, _FUSION_LEVEL_HU + offsetOf(volume), f"vtkMRMLColorTableNode{colour}")
         return Layers(green, magenta, 1, slicer.vtkMRMLSliceCompositeNode.Add, isGrey=False)
@@ -99,7 +99,7 @@ class Review:
         before, after = _scanIn(self.scan, self.scan), _scanIn(self.scan, self.corrected)
         change = offload(lambda: np.nan_to_num(after.on(before.grid) - before.hu, copy=False))
         volume = _addMap("Change", vtkVoxels(change), rasMatrix(before.grid), self.scan, self.corrected)
-        useColourScale(volume, DIVERGING, -_MOST_CHANGE_HU, _MOST_CHANGE_HU, "Change (HU)")
+        useColourScale(volume, DIVERGING, -_MOST_CHANGE_HU, _MOST_CHANGE_HU, "HU")
         return Layers(volume, isGrey=False)
 
 
@@ -107,7 +107,7 @@ def addUncertainty(corrected: VolumeNode, uncertainty: VolumeNode) -> None:
     """Adds the error that the second network expects at each voxel of `corrected`."""
     addVolume(corrected.GetScene(), uncertainty, f"{corrected.GetName()} uncertainty")
     attachAs(UNCERTAINTY_ROLE, uncertainty, corrected)
-    useColourScale(uncertainty, "vtkMRMLColorTableNodeFileInferno.txt", 0, _MOST_UNCERTAINTY_HU, "Expected error (HU)")
+    useColourScale(uncertainty, "vtkMRMLColorTableNodeFileInferno.txt", 0, _MOST_UNCERTAINTY_HU, "± HU")
     hideBelow(uncertainty, 1)
 
 

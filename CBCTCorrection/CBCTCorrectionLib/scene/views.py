@@ -17,7 +17,7 @@ LAYOUTS = {
     2: (slicer.vtkMRMLLayoutNode.SlicerLayoutThreeOverThreeView, (_TOP, _SECOND)),
     3: (
         slicer.vtkMRMLLayoutNode.SlicerLayoutThreeByThreeSliceView,
-        (_TOP, ("Slice4", "Slice5", "Slice6"), ("Slice7", "Slice8", "Slice9")),
+        (_TOP, ("Slice4", "Slice6", "Slice5"), ("Slice7", "Slice9", "Slice8")),  # Its sagittal column is second.
     ),
 }
 """By the number of rows: one of Slicer's own layouts, so that a scene opens anywhere, and the names of its views."""

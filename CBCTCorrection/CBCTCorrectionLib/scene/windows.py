@@ -38,11 +38,12 @@ def useColourScale(volume: slicer.vtkMRMLScalarVolumeNode, colours: str, low: fl
         legend.SetLabelFormat("%.3g")
         legend.SetNumberOfLabels(5)
         legend.SetPosition(0.99, 0.5)
-        legend.SetSize(0.16, 0.6)
+        legend.SetSize(0.15, 0.5)
         for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
-            text.SetColor(1, 1, 1)
-            text.SetShadow(True)
-            text.SetFontSize(11)
+            text.SetShadow(False)
+            text.SetBackgroundColor(0, 0, 0)  # It lies over both pale maps and the black around them.
+            text.SetBackgroundOpacity(0.7)
+            text.SetFontSize(10)
 
 
 def hideBelow(volume: slicer.vtkMRMLScalarVolumeNode, lowest: float) -> None:
@@ -51,6 +52,23 @@ def hideBelow(volume: slicer.vtkMRMLScalarVolumeNode, lowest: float) -> None:
     with slicer.util.NodeModify(display):
         display.SetThreshold(lowest, 1e6)
         display.ApplyThresholdOn()
+
+
+def fadingTable(scene: slicer.vtkMRMLScene) -> str:
+    """The ID of a colour table from blue to red that is transparent in the middle, for a difference over an image."""
+    if (table := scene.GetSingletonNode("CBCTCorrectionFading", "vtkMRMLColorTableNode")) is None:
+        table = slicer.vtkMRMLColorTableNode()
+        table.SetSingletonTag("CBCTCorrectionFading")
+        table.SetName("Blue to red, fading")
+        table.SetTypeToUser()
+        table.SetNumberOfColors(255)
+        table.GetLookupTable().SetRange(0, 255)
+        for index in range(255):
+            strength = min(abs(index - 127) / 127, 1)
+            colour = (1, 1 - strength, 0.8 - 0.8 * strength) if index > 127 else (0.8 - 0.8 * strength, 1 - strength, 1)
+            table.SetColor(index, str(index), *colour, min(2.5 * strength, 1))
+        table = scene.AddNode(table)
+    return str(table.GetID())
 
 
 class WindowLink:

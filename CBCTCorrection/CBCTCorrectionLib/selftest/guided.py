@@ -50,7 +50,7 @@ class GuidedTests(PanelTest):
 
     def _assertTheRegisteredCtIsShown(self, corrected: slicer.vtkMRMLScalarVolumeNode) -> None:
         self.correct.viewBar.buttons[View.WITH_CT].click()
-        self.assertEqual(shownIn("Slice4") + shownIn("Slice7"), [corrected.GetName(), "CT (planning CT)"])
+        self.assertEqual(shownIn("Slice4") + shownIn("Slice7"), [corrected.GetName(), "Planning CT as placed"])
         shown = slicer.app.layoutManager().sliceWidget("Slice7").sliceLogic().GetBackgroundLayer().GetVolumeNode()
         self.assertLess(np.linalg.norm(np.subtract(shown.GetOrigin(), (159, 127, -18))), 1.5)
         outline = self.logic.borrowed(corrected).GetDisplayNode()

@@ -87,7 +87,7 @@ class MeasurePanelTests(PanelTest):
         waitForEnd(panel.jobView)
         self.assertRegex(panel.jobView.notice.text, r"moved the planning CT by 2[56]\.\d mm and 0\.\d°")
         if slicer.app.layoutManager():
-            self.assertEqual(shownIn("Red+"), ["Corrected (green)", "Reference (magenta)"])
+            self.assertEqual(shownIn("Red+"), ["CBCT in green", "CT in magenta"])
         shift = slicer.util.arrayFromTransformMatrix(ct.GetParentTransformNode())[:3, 3]
         self.assertLess(np.linalg.norm(shift - (-22, 14, 0)), 1)
         self.assertTrue(cells(panel, "MAE (HU)")[1].startswith("✓"))

@@ -26,8 +26,8 @@ class ViewTests(PanelTest):
         self.assertFalse(buttons[View.UNCERTAINTY].enabled)
         for view, name, expected in (
             (View.BEFORE_AFTER, "Red+", ["CBCT corrected"]),
-            (View.WITH_CT, "Slice7", ["CT (planning CT)"]),
-            (View.FUSION, "Red+", ["CBCT corrected (green)", "CT (magenta)"]),
+            (View.WITH_CT, "Slice7", ["Planning CT as placed"]),
+            (View.FUSION, "Red+", ["CBCT in green", "CT in magenta"]),
             (View.CHECKERBOARD, "Red+", ["Checkerboard"]),
             (View.CHANGE, "Red+", ["Change"]),
         ):
