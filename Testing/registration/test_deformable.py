@@ -27,9 +27,10 @@ def test_the_field_does_not_fold_even_between_unrelated_scans():
     assert register_deformable(scan, ct, EVERYWHERE, bending=SUPPLE / 100).least_jacobian() > 0.1
 
 
-def test_a_scan_stays_where_it_is_on_itself():
-    ct = Scan(body(), GRID)
-    assert abs(register_deformable(ct, ct, EVERYWHERE, bending=SUPPLE).at(GRID.corners() / 2)).max() < 0.5
+@pytest.mark.parametrize("slices", [24, 2])
+def test_a_scan_stays_where_it_is_on_itself(slices):
+    ct = Scan(body(), GRID).cropped(np.s_[:slices, :, :])
+    assert abs(register_deformable(ct, ct, EVERYWHERE[:slices], bending=SUPPLE).at(GRID.corners() / 2)).max() < 0.5
 
 
 @pytest.mark.parametrize("scales", [(1, 1, 1), (0.5, 1.2, 1), (1, 1, -0.3)])

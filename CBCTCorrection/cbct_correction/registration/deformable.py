@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft
 from scipy.sparse.linalg import LinearOperator, cg
 
-from cbct_correction.image.filters import eroded
+from cbct_correction.image.filters import eroded, smoothed
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.resampling import applied, averaging, interpolating, regridded
 from cbct_correction.image.scan import Scan
@@ -47,8 +47,8 @@ def register_deformable(
         axes = (pair.grid.to_world[:3, 2::-1] / step_mm).astype(np.float32)
         relative = pair.relative(pair.density, pair.known)
         own = appearance(relative)
-        body, broad = under_skin(relative, pair.grid), averaging(pair.grid, pair.grid, 2 * step_mm)
-        for _ in range(steps):
+        body = under_skin(relative, pair.grid)
+        for _ in range(steps if min(pair.grid.shape) > 1 else 0):  # One layer of voxels has no slope.
             density, shared = pair.reference(deformation)
             seen = appearance(pair.relative(density, shared))
             misfit = own - seen
@@ -56,8 +56,7 @@ def register_deformable(
             usable = eroded(shared, (1, 1, 1)) & (by_skin or body)
             # What is left of steep shading is a broad misfit, which must not move anything.
             inner = usable & body
-            total, weight = applied(broad, np.stack([misfit.clip(-0.5, 0.5) * inner, inner]))
-            misfit -= inner * total / (weight + 0.01)
+            misfit -= inner * smoothed(misfit.clip(-0.5, 0.5), inner, 2.0)
             weighted = slopes * (usable / (1 + (misfit / MISFIT) ** 2))
             pull = applied(gather, weighted * misfit)
             hold = np.stack([applied(gather, weighted * slope) for slope in slopes])

@@ -30,27 +30,20 @@ class Deformation:
         """The least ratio of volume in the reference to that in the scan, at any corner of a cell. Below 0 it folds."""
         shifts = np.tensordot(np.linalg.inv(self.nodes.to_world)[2::-1, :3], self.shifts_mm, 1)
         moved = (np.indices(self.nodes.shape) + shifts).astype(np.float32)
-        least = np.inf
+        least, cells = np.inf, (slice(None), *(slice(size - 1) for size in self.nodes.shape))
         for signs in itertools.product((1, -1), repeat=3):
             turned = moved[:, :: signs[0], :: signs[1], :: signs[2]]
-            corner = turned[:, :-1, :-1, :-1]
-            a, b, c = (
-                turned[:, 1:, :-1, :-1] - corner,
-                turned[:, :-1, 1:, :-1] - corner,
-                turned[:, :-1, :-1, 1:] - corner,
-            )
+            a, b, c = (np.diff(turned, axis=axis)[cells] for axis in (1, 2, 3))
             least = min(least, float(((a * np.cross(b, c, axis=0)).sum(0) * np.prod(signs)).min()))
         return least
 
     def indices(self, target: VoxelGrid, reference: VoxelGrid) -> np.ndarray:
-        """[3, z, y, x]: where in `reference` the voxels of `target` are, which has the scan's axes."""
+        """[3, z, y, x]: where in `reference` the voxels of `target` are. `target` has the scan's axes."""
         to_reference = np.linalg.inv(reference.to_world)
         shifts = np.tensordot(to_reference[2::-1, :3], self.shifts_mm, 1).astype(np.float32)
         places = applied(interpolating(self.nodes, target), shifts)
         for place, row in zip(places, (to_reference @ target.to_world)[2::-1], strict=True):
-            k, j, i = (
-                index * step for index, step in zip(np.indices(target.shape, sparse=True), row[2::-1], strict=True)
-            )
+            k, j, i = np.ix_(*(step * np.arange(size) for step, size in zip(row[2::-1], target.shape, strict=True)))
             place += (j + i + row[3]).astype(np.float32)
             place += k.astype(np.float32)
         return places

@@ -3,8 +3,7 @@
 import numpy as np
 
 from cbct_correction.image.field_of_view.masks import scanned_interior
-from cbct_correction.image.filters import dilated, eroded
-from cbct_correction.image.resampling import applied, averaging
+from cbct_correction.image.filters import dilated, eroded, smoothed
 from cbct_correction.image.scan import Scan
 from cbct_correction.registration.coarse_pair import CoarsePair
 from cbct_correction.registration.deformable import register_deformable
@@ -43,7 +42,7 @@ def is_mirrored(scan: Scan, reference: Scan) -> bool:
 
 
 def mismatch(pair: CoarsePair, deformation: Deformation) -> str:
-    """The same, for a pair at `STEP_MM` that has been registered deformably."""
+    """Why a pair at `STEP_MM`, which has been registered deformably, is not one patient. Empty if it is."""
     reference, shared = pair.reference(deformation)
     tissue = pair.known & (pair.relative(pair.density, pair.known) > 0.7)
     if tissue.sum() < _MIN_VOXELS:
@@ -65,10 +64,7 @@ def likeness(pair: CoarsePair, reference: np.ndarray, shared: np.ndarray) -> flo
     solid = eroded(shared & (own > 0.7) & (other > 0.7), (1, 1, 1))
     if solid.sum() < _MIN_VOXELS:
         return 0.0
-    weight, *totals = applied(averaging(pair.grid, pair.grid, 4), np.stack([solid, own * solid, other * solid]))
-    fine = np.array(
-        [(values - total / (weight + 1e-4))[solid] for values, total in zip((own, other), totals, strict=True)]
-    )
+    fine = np.array([(values - smoothed(values, solid, 4 / STEP_MM))[solid] for values in (own, other)])
     if (bone := dilated(other > 1.25, (1, 1, 1))[solid]).sum() >= _MIN_VOXELS:
         fine = fine[:, bone]
     spread = fine.std(1)

@@ -43,6 +43,9 @@ _OF_THE_SCAN = (
     "AcquisitionDate",
     "AcquisitionTime",
     "AcquisitionDateTime",
+    "LossyImageCompression",
+    "LossyImageCompressionRatio",
+    "LossyImageCompressionMethod",
 )
 
 
@@ -58,8 +61,10 @@ def series_header(source: Sequence[DicomSlice], record: Record, equipment: Equip
     model = re.sub(f"[^{PLAIN_TEXT}]", "?", record.model)
     described = f"{'destreaked, ' * record.destreaked}{model}"
     kind = "Extended" if record.extension else "CT-guided" if record.guide else "Corrected"
+    # What is derived from a lossy image must say so too (PS3.3 C.7.6.1.1.5).
+    lossy = (piece.header for piece in source if piece.get("LossyImageCompression") == "01")
     header = derived_object(
-        first,
+        next(lossy, first),
         equipment,
         ("PatientPosition", *_OF_THE_SCAN * own),
         SOPClassUID=CTImageStorage,
@@ -72,19 +77,8 @@ def series_header(source: Sequence[DicomSlice], record: Record, equipment: Equip
     )
     header.FrameOfReferenceUID = header.get("FrameOfReferenceUID") or new_uid()
     header.ContentDate, header.ContentTime = header.InstanceCreationDate, header.InstanceCreationTime
-    if own:
-        _keep_lossy_compression(source, header)
     add_empty(header, "PatientPosition", "Laterality", "KVP", "AcquisitionNumber")
     return header
-
-
-def _keep_lossy_compression(source: Sequence[DicomSlice], header: Dataset) -> None:
-    """What is derived from a lossy image must say so too (PS3.3 C.7.6.1.1.5)."""
-    lossy = (piece for piece in source if piece.get("LossyImageCompression") == "01")
-    piece = next(lossy, source[0])
-    for keyword in ("LossyImageCompression", "LossyImageCompressionRatio", "LossyImageCompressionMethod"):
-        if (value := piece.get(keyword)) is not None:
-            setattr(header, keyword, value)
 
 
 def write_slices(
