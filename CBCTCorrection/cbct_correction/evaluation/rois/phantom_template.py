@@ -20,7 +20,7 @@ _LEAST_ROUNDNESS = 0.7
 _ROI_SHARE = 0.55
 """Of an insert's diameter, so that a cube's corners stay clear of its blurred edge."""
 _BLUR_MM, _RIM_MM, _SLAB_MM = 1.0, 4.0, 8.0
-_MAX_TRIES = 80
+_MAX_TRIES = 50
 
 
 def phantom_template(ct: Scan, rois: Sequence[Roi] = ()) -> list[Roi]:
@@ -44,22 +44,25 @@ def phantom_template(ct: Scan, rois: Sequence[Roi] = ()) -> list[Roi]:
 
 
 def _find_inserts(ct: Scan) -> list[Roi]:
-    """In the middle of the slices where the phantom is least uniform."""
-    spacing_mm, body = ct.grid.spacing_mm, body_mask(ct.hu > SKIN_HU, ct.grid.spacing_mm)
-    areas = body.sum((1, 2))
-    whole = np.flatnonzero(areas > 0.8 * areas.max())
-    if not whole.size:
+    """In the middle of the slabs that show most of them."""
+    steps = np.maximum(np.array([_SLAB_MM / 2, _BLUR_MM, _BLUR_MM]) // ct.grid.spacing_mm, 1).astype(int)
+    ct = ct.cropped((slice(None), *(slice(None, None, step) for step in steps[1:])))
+    pixel_mm, slabs = ct.grid.spacing_mm[1:], []
+    for k in range(0, len(ct.hu), steps[0]):
+        plane = ct.hu[max(k - steps[0], 0) : k + steps[0] + 1].mean(0)
+        body = body_mask(plane[None] > SKIN_HU, ct.grid.spacing_mm)[0]
+        if (free := ndimage.distance_transform_edt(body, pixel_mm) > _RIM_MM).any():
+            contrast = ndimage.gaussian_filter(plane, _BLUR_MM / pixel_mm) - np.median(plane[free])
+            slabs.append((k, sorted(_discs(contrast, free, pixel_mm)), free))
+    if not slabs:
         raise CBCTError("The CT holds no phantom.")
-    spreads = np.array([ct.hu[k][ndimage.binary_erosion(body[k], iterations=3)].std() for k in whole])
-    with_inserts = whole[spreads > 0.8 * spreads.max()]
-    k, reach = with_inserts[len(with_inserts) // 2], int(_SLAB_MM / 2 / spacing_mm[0])
-    plane = ndimage.gaussian_filter(ct.hu[max(k - reach, 0) : k + reach + 1].mean(0), _BLUR_MM / spacing_mm[1:])
-    free = ndimage.distance_transform_edt(body[k], spacing_mm[1:]) > _RIM_MM
-    discs = sorted(_discs(plane - np.median(plane[free]), free, spacing_mm[1:]))
+    counts = np.array([len(discs) for _, discs, _ in slabs])
+    most = np.flatnonzero(counts >= 0.8 * counts.max())
+    k, discs, free = slabs[most[len(most) // 2]]
     if len(discs) < 3:
         raise CBCTError(f"Only {len(discs)} round inserts were found in the phantom. Place an ROI in each insert.")
     places = {f"Insert {n}": disc[1:] for n, disc in enumerate(discs, 1)}
-    clear_mm = ndimage.distance_transform_edt(free, spacing_mm[1:])
+    clear_mm = ndimage.distance_transform_edt(free, pixel_mm)
     places["Background"] = (*np.argwhere(clear_mm == clear_mm.max())[0], min(2 * clear_mm.max(), 25))
     return [
         Roi.box(name, ct.grid.positions(np.array([k, j, i])), np.round([_ROI_SHARE * mm] * 2 + [_SLAB_MM], 1))
