@@ -28,6 +28,16 @@ def test_the_board_under_the_planning_ct_is_not_compared():
     assert measure(image(air_with_noise), image(on_a_board))["mae"][0] < 1
 
 
+def test_whole_numbers_give_the_figures_of_floats():
+    def figures(kind):
+        scan, fixed = (image(hu.round().astype(kind)) for hu in (shaded(body(noise_hu=10)), body(noise_hu=10)))
+        ct = image(CT.astype(kind), rigid(shift_mm=(0.7, 0, 0)))
+        result = measure([scan, fixed], ct, auto_rois=True, depth_point=(1, 1, 1))
+        return [value for row in result.rows for value in row.values if isinstance(value, float)]
+
+    assert figures(np.int16) == pytest.approx(figures(np.float32), abs=0.01)
+
+
 def test_a_mask_replaces_the_default():
     scan = image(CT + np.where(X > 0, 30, 10).astype(np.float32) * INSIDE)
     assert measure(scan, image(CT), mask=image(ball((50, 0, 0), 20).view(np.uint8)))["me"] == pytest.approx([30])

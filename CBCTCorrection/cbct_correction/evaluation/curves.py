@@ -32,7 +32,9 @@ def profiles(study: Study, line_mm: np.ndarray) -> Curves:
     for scan in filter(None, (*study.scans, study.reference)):
         indices = scan.grid.indices(points)
         inside = ((indices >= -0.5) & (indices <= np.array(scan.hu.shape) - 0.5)).all(1)
-        curves.append(np.where(inside, ndimage.map_coordinates(scan.hu, indices.T, order=1, mode="nearest"), np.nan))
+        curves.append(
+            np.where(inside, ndimage.map_coordinates(scan.hu, indices.T, float, order=1, mode="nearest"), np.nan)
+        )
     return np.linspace(0, length_mm, len(points)), curves
 
 

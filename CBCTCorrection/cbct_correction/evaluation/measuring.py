@@ -163,10 +163,13 @@ def run_measurement(
 
 
 def _scan(name: str, image: sitk.Image) -> Scan:
+    """Whole numbers stay int16, which halves their memory, unless they are too near its limit to add to."""
     try:
-        return Scan.of(image)
+        scan = Scan.of(image)
     except CBCTError as error:
         raise CBCTError(f"Cannot measure {name}. {error}") from error
+    compact = "integer" in image.GetPixelIDTypeAsString() and max(scan.hu.max(), -scan.hu.min()) < 16000
+    return replace(scan, hu=scan.hu.astype(np.int16)) if compact else scan
 
 
 def _uncertainty(image: sitk.Image, result: Scan) -> Scan:

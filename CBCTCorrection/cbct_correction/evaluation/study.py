@@ -164,7 +164,7 @@ class Study:
         """A scan less the reference, on `grid`; 0 outside the mask."""
         if self.reference_hu is None or index in self.unscored:
             raise CBCTError("An error map needs a reference that is aligned with the volume.")
-        return np.where(self.mask, self.volumes[index] - self.reference_hu, 0)
+        return np.where(self.mask, np.subtract(self.volumes[index], self.reference_hu, dtype=np.float32), 0)
 
     def _check_alignment(self) -> dict[int, NotMeasurable]:
         if self.reference is None:

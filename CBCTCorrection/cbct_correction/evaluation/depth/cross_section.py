@@ -41,7 +41,7 @@ class Section:
         on_grid = (np.abs(indices - (np.array(self._scan.hu.shape) - 1) / 2) <= np.array(self._scan.hu.shape) / 2).all(
             -1
         )
-        hu = ndimage.map_coordinates(self._scan.hu, np.moveaxis(indices, -1, 0), order=1, mode="nearest")
+        hu = ndimage.map_coordinates(self._scan.hu, np.moveaxis(indices, -1, 0), np.float32, order=1, mode="nearest")
         return np.where(on_grid, hu, AIR_HU), on_grid
 
 

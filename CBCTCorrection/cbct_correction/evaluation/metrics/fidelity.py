@@ -141,7 +141,7 @@ class AnatomyFeatures:
         radii = in_plane(2.5, self._spacing_mm)
         steps = np.empty(self._hu.shape, bool)
         for hu, step in zip(self._hu, steps, strict=True):
-            high = low = np.pad(to_density(hu), [(radius, radius) for radius in radii[1:]], "edge")
+            high = low = np.pad(to_density(hu.astype(np.float32)), [(radius, radius) for radius in radii[1:]], "edge")
             for axis, radius in enumerate(radii[1:]):
                 high = running(np.maximum, high, 2 * radius + 1, axis)
                 low = running(np.minimum, low, 2 * radius + 1, axis)

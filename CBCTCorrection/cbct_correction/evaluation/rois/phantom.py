@@ -43,7 +43,7 @@ def locate_phantom(rois: Sequence[Roi], scan: Scan) -> np.ndarray:
 
     def correlations(axes: np.ndarray, origins: np.ndarray) -> np.ndarray:
         indices = scan.grid.indices(origins[:, None] + points @ axes.T)
-        seen = ndimage.map_coordinates(scan.hu, np.moveaxis(indices, -1, 0), order=1, mode="nearest")
+        seen = ndimage.map_coordinates(scan.hu, np.moveaxis(indices, -1, 0), float, order=1, mode="nearest")
         return seen @ expected / len(expected) / (seen.std(1) + 10)
 
     def search(origins: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
