@@ -63,7 +63,7 @@ class ShadingNet(Network):
         steps=25_000,
         batch_size=4,
         learning_rate=_LEARNING_RATE,
-        simulation={"depth": 6, "thinner": (1, 1, 2, 2, 3), "reuse": 3, "twins": True},
+        simulation={"depth": 6, "thinner": (1, 1, 2, 2, 3), "reuse": 4, "twins": True},
     )
 
     def __init__(self, widths: tuple[int, ...] = _WIDTHS, refine: bool = False, revision: int = 1) -> None:

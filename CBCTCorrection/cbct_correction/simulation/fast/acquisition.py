@@ -81,7 +81,7 @@ def _quantum_noise(signal: Tensor, lit: Tensor, projector: Projector, draws: Dra
     grain = grain + draws.uniform(0, 0.7) * grain.roll(1, 3) + draws.uniform(0, 0.4) * grain.roll(1, 2)
     spread = signal.clamp(min=1e-6).rsqrt_()
     spread = (spread / mean_over(spread, lit.expand_as(spread))).clamp_(max=8)
-    return grain * spread * (draws.log_uniform(0.003, 0.06) / draws.grid.pixel_mm / projector.noise_gain)
+    return grain * spread * (draws.log_uniform(0.003, 0.12) / draws.grid.pixel_mm / projector.noise_gain)
 
 
 def _rings(draws: Draws) -> Tensor:

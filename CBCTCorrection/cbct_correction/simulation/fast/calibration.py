@@ -35,7 +35,8 @@ def miscalibrated(density: Tensor, error: Tensor, field: Field, severity: Tensor
     # Scanners are calibrated on a phantom: that sets the level of tissue and air, more or less well.
     drift = draws.either(0.45, draws.normal(0, 0.04), draws.normal(-0.14, 0.19).clamp_(-0.52, 0.4))
     wanted = 1 + severity.clamp(max=1) * drift
-    air = severity * draws.either(0.3, draws.uniform(0, 0.3) * wanted, draws.normal(-0.01, 0.03))
+    haze = draws.either(0.7, draws.uniform(0, 0.3), draws.uniform(-0.3, 0))  # too little contrast, or too much
+    air = severity * draws.either(0.4, haze * wanted, draws.normal(-0.01, 0.03))
     scale = (wanted - air) / level_of(shading.apply(density), density, field.mask(grid)).clamp(min=0.2)
     return Shading(shading.gain * scale, shading.offset * scale + air)
 
@@ -74,6 +75,8 @@ def _log_gain(density: Tensor, field: Field, draws: Draws) -> Tensor:
     log_gain += draws.normal(0, 0.04) * along**2
     log_gain += draws.chance(0.55) * _rim(field, draws)
     log_gain += draws.chance(0.5) * _skin(density, draws)
+    log_gain += draws.chance(0.35) * draws.uniform(0, 0.06) * draws.smooth(36, 80)
+    log_gain += draws.chance(0.35) * _beside_lung(density, draws)
     log_gain += draws.chance(0.35) * _crescent(field, draws)
     log_gain += draws.chance(0.15) * _arc(field, draws)
     log_gain += draws.chance(0.12) * draws.normal(-0.05, 0.14) * _patch(density, draws)
@@ -95,6 +98,12 @@ def _skin(density: Tensor, draws: Draws) -> Tensor:
     """Mostly darker towards the skin, more on one side than the other."""
     nearness = 2 * draws.blur(1 - tissues.body(density), draws.log_uniform(8, 40)).clamp_(max=0.5)
     return draws.normal(-0.25, 0.25) * (1 + 0.5 * draws.wave(draws.grid.angle, 2)) * nearness
+
+
+def _beside_lung(density: Tensor, draws: Draws) -> Tensor:
+    """Tissue that lung or gas surrounds gets less scatter than a scanner's correction assumes, or more."""
+    hollow = tissues.body(density) * (1 - density).clamp(min=0)
+    return draws.normal(0.2, 0.35) * draws.blur(hollow, draws.uniform(20, 60))
 
 
 def _crescent(field: Field, draws: Draws) -> Tensor:
