@@ -6,7 +6,7 @@ import pytest
 
 from cbct_correction import Roi, measure
 from cbct_correction.evaluation.summary import summarise
-from support.bodies import X, body, image, shaded
+from support.bodies import X, body, image, rigid, shaded
 
 CT = body(noise_hu=5)
 FATS = [Roi.box(f"Fat {side}", (x, 0, 0), 9) for side, x in (("left", 99), ("right", -99))]
@@ -24,6 +24,12 @@ def test_a_cut_body_does_not_pass_however_well_it_agrees():
     result = measure([cut, cut], image(CT))
     assert (result["mae"], result.verdict(0), result.verdict(1)) == ([0, 0], "incomplete", "incomplete")
     assert "cuts the body" in result.reasons(1)[0]
+
+
+def test_a_loose_alignment_is_stated_with_its_distance():
+    (note,) = summarise(measure(image(shaded(CT)), image(CT, rigid(shift_mm=(0, 4.3, 0)))))["notes"][:1]
+    assert "loose" in note
+    assert "about 4 mm" in note
 
 
 def test_the_tolerance_on_snu_is_added_to_the_references_own():
