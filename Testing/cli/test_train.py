@@ -12,12 +12,14 @@ from cbct_correction import load_model, train
 from cbct_correction.cli.main import main
 from cbct_correction.training.run import files
 from support.pairs import tiny, write_pairs
+from support.pictures import draw_nothing
 
 pytestmark = pytest.mark.filterwarnings("ignore:The trained model is no better")
 
 
 @pytest.fixture
-def pairs(tmp_path):
+def pairs(tmp_path, monkeypatch):
+    draw_nothing(monkeypatch)
     return write_pairs(tmp_path / "pairs")
 
 

@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from cbct_correction import CBCTError, TrainOptions, correct, cross_validate, train
 from cbct_correction.models.card import read_card
 from support.pairs import tiny
+from support.pictures import draw_nothing
 from support.scans import voxels
 
 pytestmark = pytest.mark.filterwarnings("ignore::cbct_correction.CBCTWarning")
@@ -21,6 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::cbct_correction.CBCTWarning")
 def stored(tmp_path, monkeypatch):
     shutil.unpack_archive(Path(__file__).with_name("training.zip"), tmp_path)
     monkeypatch.chdir(tmp_path)
+    draw_nothing(monkeypatch)
 
 
 def errors(path):

@@ -1,17 +1,15 @@
-from pathlib import Path
-
 import pytest
 import SimpleITK as sitk
-from matplotlib.figure import Figure
 
 from support.pairs import write_pairs
+from support.pictures import draw_nothing
 from support.scans import small_pair
 
 
 @pytest.fixture(autouse=True)
 def blank_pictures(monkeypatch):
-    """Drawing takes longer than these runs. Fixtures of a wider scope still draw."""
-    monkeypatch.setattr(Figure, "savefig", lambda _, target, **__: isinstance(target, Path) and target.touch())
+    """Fixtures of a wider scope still draw."""
+    draw_nothing(monkeypatch)
 
 
 @pytest.fixture

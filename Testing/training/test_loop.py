@@ -33,7 +33,7 @@ def train(run, steps=12, batches=None, settings=None, **options):
 
 
 def test_the_network_learns(tmp_path):
-    train(tmp_path, steps=100)
+    train(tmp_path, steps=60)
     errors = [float(row["error"]) for row in csv.DictReader((tmp_path / HISTORY).read_text().splitlines())]
     assert errors[-1] < errors[0] / 3
 

@@ -40,18 +40,19 @@ def test_by_default_it_fine_tunes_shading_gently_and_names_no_patient(pairs, tmp
         train(pairs, tmp_path, TrainOptions(network="shading"))
     assert list(result.comparison) == ["uncorrected", "start", "trained"]
     written = {path.relative_to(tmp_path).as_posix(): path for path in tmp_path.rglob("*") if path.is_file()}
-    expected = {files.CHECKPOINT, files.MODEL, files.START, files.SETTINGS, files.HISTORY, "previews/step-0000002.png"}
+    expected = {files.CHECKPOINT, files.MODEL, files.START, files.SETTINGS, files.HISTORY}
     assert written.keys() == expected
     assert not any(word in path.read_bytes() for path in written.values() for word in (b"Doe_", bytes(pairs)))
 
 
 @pytest.fixture(scope="module")
 def unet(pairs, tmp_path_factory):
-    return train(pairs, tmp_path_factory.mktemp("unet"), tiny("unet", steps=6, validate_every=2, learning_rate=0.1))
+    return train(pairs, tmp_path_factory.mktemp("unet"), tiny("unet", steps=4, validate_every=2, learning_rate=0.1))
 
 
 def test_the_unet_with_the_best_validation_ssim_is_kept(unet):
     history = files.read_history(unet.model.parent)
+    assert (unet.model.parent / "previews/step-0000002.png").read_bytes().startswith(b"\x89PNG")
     assert unet.step == history["step"][np.argmax(history[files.VALIDATION_SSIM])]
     assert load_model(unet.model).card.results["validation"]["ssim"] == max(history[files.VALIDATION_SSIM])
 

@@ -75,7 +75,7 @@ def _curves(scores: PatientScores, run: Path) -> Iterator[tuple[str, int, str]]:
 
 def _scores(scores: PatientScores) -> Lines:
     yield ("case", "patient", "fold", "width_mm", "in_report", "method", *scores.keys, "loose_mm")
-    for place, found in sorted(scores.scores.items(), key=lambda item: scores.design.members[item[0]].name):
+    for place, found in sorted(scores.by_pair.items(), key=lambda item: scores.design.members[item[0]].name):
         pair = scores.design.members[place]
         facts = (pair.name, pair.patient, pair.fold, pair.width_mm, "yes" if place in scores.places else "no")
         for method in filter(found.__contains__, (*scores.names, REFERENCE)):
@@ -88,15 +88,8 @@ def _summary(scores: PatientScores) -> Lines:
         for name, values in zip([*scores.names, REFERENCE], [*metric.values, metric.reference], strict=True):
             if values is not None:
                 sd = float(values.std(ddof=1)) if len(values) > 1 else math.nan
-                yield (
-                    key,
-                    name,
-                    len(values),
-                    float(values.mean()),
-                    sd,
-                    float(np.median(values)),
-                    float(stats.iqr(values)),
-                )
+                summary = (values.mean(), sd, np.median(values), stats.iqr(values))
+                yield (key, name, len(values), *map(float, summary))
 
 
 def _tests(scores: PatientScores) -> Lines:

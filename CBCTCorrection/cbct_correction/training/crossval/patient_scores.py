@@ -58,18 +58,18 @@ class PatientScores:
         untrained = {name for fold in folds for name in fold.untrained}
         self.methods = [method for method in design.methods if method.name not in untrained]
         self.names = [UNCORRECTED, *(method.name for method in self.methods)]
-        self.scores = dict(sorted((place, found) for fold in folds for place, found in fold.scores.items()))
-        self.places = [place for place, found in self.scores.items() if found.keys() >= set(self.names)]
+        self.by_pair = dict(sorted((place, found) for fold in folds for place, found in fold.scores.items()))
+        self.places = [place for place, found in self.by_pair.items() if found.keys() >= set(self.names)]
         self.own_rois = sum(bool(fold.rois.get(place)) for fold in folds for place in self.places)
         self.cut_widths = sum(design.members[place].width_is_cut for place in self.places)
         self.notes = alignment_notes([design.members[place] for place in self.places], "scored")
         self.problems = [f"Method {name!r} could not be trained in every fold." for name in sorted(untrained)]
         if not (self.methods and self.places):
             raise CBCTError(" ".join([*self.problems, "No method has scores to report."]))
-        if unscored := len(self.scores) - len(self.places):
+        if unscored := len(self.by_pair) - len(self.places):
             self.problems.append(f"{unscored} of the pairs could not be scored.")
         self.keys = sorted(
-            {key for found in self.scores.values() for key in found.get(UNCORRECTED, ())},
+            {key for found in self.by_pair.values() for key in found.get(UNCORRECTED, ())},
             key=lambda key: (list(_LABELS).index(key.partition("/")[0]), key),
         )
         self.metrics = {key: metric for key in self.keys if (metric := self._metric(key))}
@@ -86,12 +86,12 @@ class PatientScores:
         return "\n".join([f"Mean and SD over {len(self.widths_mm)} held-out patients:", *lines, *self.notes])
 
     def _metric(self, key: str) -> PatientMetric | None:
-        places = [place for place in self.places if all(key in self.scores[place][name] for name in self.names)]
+        places = [place for place in self.places if all(key in self.by_pair[place][name] for name in self.names)]
         if not places:
             return None
-        has_reference = all(key in self.scores[place][REFERENCE] for place in places)
+        has_reference = all(key in self.by_pair[place][REFERENCE] for place in places)
         names = [*self.names, *[REFERENCE] * has_reference]
-        values = self._by_patient({place: [self.scores[place][name][key] for name in names] for place in places})
+        values = self._by_patient({place: [self.by_pair[place][name][key] for name in names] for place in places})
         return PatientMetric(key, values[: len(self.names)], values[-1] if has_reference else None)
 
     def _by_patient(self, cases: dict[int, list[float]]) -> np.ndarray:

@@ -23,6 +23,7 @@ from cbct_correction.io.record import Record
 from cbct_correction.registration.alignment import Alignment, check_alignment
 
 _CLEAR_AIR_HU, _HAZY_AIR_HU = -900, -700
+_ALIGNMENT_MM = 2.0
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class TrainingPair:
 def read_pair(case: Case, keep_mismatch: bool, check: bool = True) -> TrainingPair:
     files, facts = case.files(), {}
     whole, reference = _read_scan(files["cbct"], original=True), _read_scan(files["ct"], original=False)
-    if (alignment := check_alignment(whole, reference) if check else Alignment()).problem:
+    if (alignment := check_alignment(_thinned(whole), _thinned(reference)) if check else Alignment()).problem:
         raise CBCTError(f"Its CBCT and CT are not aligned: {alignment.problem}.")
     scan = whole.cropped(bounding_box(whole.hu > AIR_HU))
     grid, cbct, (ct, left_out) = scan.grid, scan.hu, _target(scan, reference)
@@ -58,6 +59,11 @@ def read_pair(case: Case, keep_mismatch: bool, check: bool = True) -> TrainingPa
         facts = {"ct_digest": checksum(reference.hu), "cbct_digest": checksum(whole.hu), "voxels": cbct.size}
         facts |= {"width_mm": width_mm, "width_is_cut": cut, "loose_mm": alignment.offset_mm if alignment.note else 0}
     return TrainingPair(grid, cbct, ct, left_out, scored, facts)
+
+
+def _thinned(scan: Scan) -> Scan:
+    """Registration works on coarser voxels still, and averaging every pixel into them would double the check's time."""
+    return scan.cropped(tuple(slice(None, None, max(int(_ALIGNMENT_MM / mm), 1)) for mm in scan.grid.spacing_mm))
 
 
 def _target(scan: Scan, reference: Scan) -> tuple[np.ndarray, np.ndarray]:
