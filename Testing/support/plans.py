@@ -2,10 +2,15 @@
 
 import numpy as np
 
+from cbct_correction import DoseOptions
 from cbct_correction.dose.beams.fluence import fields_of
 from cbct_correction.dose.beams.pencil_beam import calculate
+from cbct_correction.dose.calculation import Calculation
 from cbct_correction.dose.grids import values_at
+from cbct_correction.evaluation.depth.density_table import DEFAULT_TABLE
 from cbct_correction.image.grid import VoxelGrid, affine
+from cbct_correction.image.scan import Scan
+from cbct_correction.image.structure import Slab, Structure
 from cbct_correction.io.dicom.attributes import dataset
 from cbct_correction.io.dicom.rtplan import read_plan
 
@@ -67,3 +72,28 @@ def depth_doses(energy_mv):
     dose = dose_in_water(beam(first={"NominalBeamEnergy": energy_mv}), grid)
     highest = dose[20, :, 20].max()
     return highest, 100 * values_at(dose, grid, np.array([[0, 100, 0], [0, 200, 0]])) / highest
+
+
+WATER_GRID = centred_grid((24, 48, 48), 5)
+
+
+def water_cylinder(radius_mm=80):
+    _, y, x = (np.indices(WATER_GRID.shape) - 23.5) * 5
+    return Scan(np.float32(1000 * (((radius_mm - np.hypot(y, x)) / 5 + 0.5).clip(0, 1) - 1)), WATER_GRID)
+
+
+def calculation_of(header, structures=(), ct=None):
+    beams = read_plan(header).beams
+    return Calculation(beams, ct or water_cylinder(), structures, DEFAULT_TABLE, DoseOptions(grid_mm=5))
+
+
+def prism(outline, heights_mm, name="Shape", **properties):
+    """`outline` gives the polygon at each height. The heights are evenly spaced."""
+    half_mm = (heights_mm[1] - heights_mm[0]) / 2
+    slabs = tuple(Slab(z - half_mm, z + half_mm, [np.array(outline(z), float)]) for z in heights_mm)
+    return Structure(name, slabs, **properties)
+
+
+def box(x, y, z=(-60, 60), **properties):
+    corners = [(x[0], y[0]), (x[1], y[0]), (x[1], y[1]), (x[0], y[1])]
+    return prism(lambda _: corners, np.arange(z[0] + 2.5, z[1], 5), **properties)

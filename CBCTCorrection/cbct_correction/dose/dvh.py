@@ -28,7 +28,9 @@ class SampledStructure:
         if structure.is_empty:
             return cls(np.zeros((0, 3)), 0.0)
         grid = _sampling_grid(anatomy.scan.grid, structure.bounds)
-        points_mm = grid.positions(np.argwhere(structure.mask(grid)))
+        voxels = np.argwhere(structure.mask(grid))
+        # Anywhere in their voxels: points on a lattice would turn a gradient along one of its axes into steps.
+        points_mm = grid.positions(voxels + np.random.default_rng(0).uniform(-0.5, 0.5, voxels.shape))
         volume_ml = round(len(points_mm) * float(grid.spacing_mm.prod()) / 1000, 3)
         return cls(points_mm[anatomy.holds(points_mm)], volume_ml)
 

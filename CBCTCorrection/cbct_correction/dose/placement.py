@@ -8,6 +8,7 @@ import SimpleITK as sitk
 
 from cbct_correction.correction.pipeline import Correction
 from cbct_correction.dose.export import DailyScan, PatientExport
+from cbct_correction.image.filters import dilated, eroded, in_plane
 from cbct_correction.image.grid import VoxelGrid, resample, transformed
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
@@ -18,7 +19,7 @@ _OWN_MATCH_NOTE = (
     "No registration or shared frame of reference tells how the patient was treated, so the scan was matched to the "
     "planning CT here. That hides any set-up error, and may lie over 10 mm from a match on soft tissue or markers."
 )
-_NOTABLE_MM = 5.0
+_NOTABLE_MM, _SPECK_MM = 5.0, 3.0
 
 
 def treated_position(scan: DailyScan, export: PatientExport) -> tuple[np.ndarray | None, str]:
@@ -52,9 +53,10 @@ class PlacedScan:
             resample(sitk.GetArrayViewFromImage(mask) > 0, source, grid)
             for mask in (correction.measured, correction.borrowed)
         )
+        radii = in_plane(_SPECK_MM, grid.spacing_mm)
+        borrowed = eroded(dilated(borrowed, radii), radii)  # Each speck would be a contour.
         apart_mm = np.linalg.norm(transformed(into_plan @ matched, isocentre_mm) - isocentre_mm)
         notes = [_OWN_MATCH_NOTE] * (treated is None)
-        notes += [f"As treated, the patient lies {apart_mm:.0f} mm from the best match of the whole scan."] * bool(
-            apart_mm > _NOTABLE_MM
-        )
+        if apart_mm > _NOTABLE_MM:
+            notes.append(f"As treated, the patient lies {apart_mm:.0f} mm from the best match of the whole scan.")
         return cls(Scan(hu, grid), measured, borrowed, notes)

@@ -30,15 +30,17 @@ def deepest_point(mask, grid, index):
 class ArcsOnTarget:
     """Two 6 MV arcs on a sphere in a CT, and the engine's dose for any image in the CT's place."""
 
-    def __init__(self, ct, centre_mm):
-        self.centre_mm, self.plan = centre_mm, arc_plan(centre_mm, RADIUS_MM)
-        self.calculation = Calculation(read_plan(self.plan, "HFS").beams, ct, [], DEFAULT_TABLE, DoseOptions())
+    def __init__(self, ct, centre_mm, radius_mm=RADIUS_MM, options=None):
+        self.centre_mm, self.radius_mm, self.plan = centre_mm, radius_mm, arc_plan(centre_mm, radius_mm)
+        self.calculation = Calculation(
+            read_plan(self.plan, "HFS").beams, ct, [], DEFAULT_TABLE, options or DoseOptions()
+        )
         self.planned = self.calculation.dose(self.calculation.ct)
 
     def change_percent(self, anatomy, shift_mm=(0, 0, 0)):
         """Of the target's mean dose, with the target shifted along with the anatomy."""
-        fine = covering(self.calculation.grid, self.centre_mm + np.outer((-1, 1), [RADIUS_MM] * 3), 1.0)
-        points = fine.positions(np.argwhere(distances(fine, self.centre_mm) < RADIUS_MM))
+        fine = covering(self.calculation.grid, self.centre_mm + np.outer((-1, 1), [self.radius_mm] * 3), 1.0)
+        points = fine.positions(np.argwhere(distances(fine, self.centre_mm) < self.radius_mm))
         before = values_at(self.planned, self.calculation.grid, points).mean()
         now = values_at(self.calculation.dose(anatomy), self.calculation.grid, points + shift_mm).mean()
         return float(100 * (now / before - 1))

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 from matplotlib.colors import to_hex, to_rgb
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -24,7 +24,7 @@ def on_paper(colour: str) -> str:
 
 
 def histogram_chart(histograms: Mapping[str, Histograms], structures: Mapping[str, StructureResult]) -> Figure:
-    figure = new_figure(2.9)
+    figure = new_figure(2.5)
     panel = figure.subplots()
     for name, curves in histograms.items():
         if structures[name]["kind"] != "other":
@@ -39,7 +39,7 @@ def histogram_chart(histograms: Mapping[str, Histograms], structures: Mapping[st
 
 def trend_chart(trend: Trend, dates: Sequence[str | None], colours: Mapping[str, str]) -> Figure:
     """Against the date, or else the scan's number. Beyond an action level the chart is red."""
-    figure = Figure(figsize=(4.4, 1.75), layout="constrained")
+    figure = Figure(figsize=(3.0, 1.75), layout="constrained")
     panel = figure.subplots()
     dated = all(dates) and len(set(dates)) > 1
     places = np.array([date.fromisoformat(day or "") for day in dates]) if dated else np.arange(len(dates)) + 1
@@ -55,8 +55,8 @@ def trend_chart(trend: Trend, dates: Sequence[str | None], colours: Mapping[str,
             panel.axhspan(level, end, color=_CROSSED, alpha=0.12, linewidth=0)
     panel.set_ylim(limits)
     if dated:
-        locator = AutoDateLocator(minticks=min(3, np.ptp(places).days), maxticks=7)
-        panel.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, show_offset=False))
+        locator = MaxNLocator(3, integer=True, steps=(1, 1.4, 2, 2.8, 3, 7), min_n_ticks=1)  # of days
+        panel.xaxis.set(major_locator=locator, major_formatter=DateFormatter("%d %b"))
     else:
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         panel.set_xlim(0.5, len(dates) + 0.5)

@@ -31,6 +31,7 @@ def write_course_page(
     header = replace(header, scan_date=" to ".join(dict.fromkeys(known[:1] + known[-1:])), scanner="")
     structures = {name: one for fraction in fractions for name, one in fraction["structures"].items()}
     colours = {name: on_paper(one["colour"]) for name, one in structures.items()}
+    legend: dict[tuple[str, str], None] = {}
     trends = []
     for trend in course["trends"]:
         of_structures = trend["name"].startswith(("Target", "Organ"))
@@ -39,8 +40,8 @@ def write_course_page(
             if of_structures
             else dict(zip(trend["series"], cycle(map(str, TABLEAU_COLORS.values())), strict=False))
         )
-        legend = [(name, own[name]) for name in trend["series"] if name]
-        trends.append((trend, as_url(trend_chart(trend, dates, own)), legend))
+        legend |= {(name, own[name]): None for name in trend["series"] if name}
+        trends.append((trend, as_url(trend_chart(trend, dates, own))))
     write_page(
         Path(__file__).with_name("course.html"),
         outdir / files.PAGE,
@@ -48,6 +49,7 @@ def write_course_page(
         course=course,
         options=options,
         trends=trends,
+        legend=legend,
         colours=colours,
         crossed={(one["fraction"], one["trend"], one["series"]) for one in course["crossings"]},
         pictures=[

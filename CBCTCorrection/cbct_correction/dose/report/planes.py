@@ -1,8 +1,8 @@
 """Today's image in three planes through the target, with its contours, the dose and the dose's change."""
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from cbct_correction.dose.baseline import Baseline
@@ -19,13 +19,14 @@ _DIFFERENCE_SHARE = 0.1
 _SIDES = (("Axial", "R", "A"), ("Coronal", "R", "S"), ("Sagittal", "A", "S"))
 
 
+@rc_context({"hatch.color": BORROWED_COLOUR, "hatch.linewidth": 0.4})
 def dose_planes(fraction: Fraction, baseline: Baseline, gy: np.ndarray | None, difference: np.ndarray | None) -> Figure:
     """Without a dose, one row of the image and its contours."""
     scan, planned, target_gy = fraction.placed.scan, baseline.planned, baseline.result["target_gy"] or 1.0
     boxes = _planes(fraction, baseline)
     sizes_mm = np.array([np.delete(scan.hu[box].shape * scan.grid.spacing_mm, axis) for axis, box in enumerate(boxes)])
     rows = 1 if gy is None else 2
-    figure = new_figure(rows * float(np.clip(7.9 * sizes_mm[:, 0].max() / sizes_mm[:, 1].sum(), 1.2, 2.6)) + 0.35)
+    figure = new_figure(rows * float(np.clip(7.9 * sizes_mm[:, 0].max() / sizes_mm[:, 1].sum(), 1.2, 2.1)) + 0.35)
     panels = figure.subplots(rows, 3, width_ratios=sizes_mm[:, 1], squeeze=False)
     washes = []
     for axis, (box, (height_mm, width_mm)) in enumerate(zip(boxes, sizes_mm, strict=True)):
@@ -38,10 +39,11 @@ def dose_planes(fraction: Fraction, baseline: Baseline, gy: np.ndarray | None, d
             if one.kind in ("target", "organ", "body") and not one.is_empty
         ]
         outlines.append((baseline.calculation.ct.inside(grid).squeeze(axis), "white", ":"))
+        borrowed = (fraction.placed.borrowed[box] & fraction.anatomy.body[box]).squeeze(axis)
         for panel in panels[:, axis]:
             panel.imshow(scan.hu[box].squeeze(axis), "gray", vmin=_WINDOW_HU[0], vmax=_WINDOW_HU[1], **place)
-            borrowed = fraction.placed.borrowed[box].squeeze(axis)
-            panel.imshow(np.dstack([borrowed * part for part in to_rgba(BORROWED_COLOUR, 0.3)]), **place)
+            if borrowed.any() and min(borrowed.shape) > 1:
+                panel.contourf(borrowed, [0.5, 1.5], colors="none", hatches=["////"], **place)
             for mask, colour, style in outlines:
                 if mask.any() and not mask.all() and min(mask.shape) > 1:
                     panel.contour(mask, [0.5], colors=[colour], linewidths=0.8, linestyles=style, **place)
@@ -74,5 +76,5 @@ def _planes(fraction: Fraction, baseline: Baseline) -> list[Box]:
 
 def _label(panel: Axes, left: str, top: str) -> None:
     for letter, place in ((left, (0.01, 0.48)), (top, (0.48, 0.92))):
-        panel.text(*place, letter, color="#19a34a", fontsize=8, weight="bold", transform=panel.transAxes)
+        panel.text(*place, letter, color="white", fontsize=8, weight="bold", transform=panel.transAxes)
     panel.set_axis_off()
