@@ -207,3 +207,5 @@ class CorrectPanel(Panel):
         if not self.jobView.busy:
             with suppress(CBCTError):  # Apply will say why no process starts.
                 standby.warmUp()
+            if self.settings.inputVolume:
+                qt.QTimer.singleShot(_REWARM_MS, prepareSecondRow)

@@ -30,6 +30,7 @@ from CBCTCorrectionLib.panels.widgets import (
     form,
     mainButton,
     menu,
+    onPathChanged,
     page,
     pathEdit,
     reveal,
@@ -91,9 +92,9 @@ class DosePanel:
         )
         self.sampleButton.setSizePolicy(qt.QSizePolicy.Fixed, qt.QSizePolicy.Fixed)
         self.exportEdit = folderEdit(_("One patient's export: CT, structures, plan, dose, registrations and CBCTs."))
-        self.exportEdit.connect("currentPathChanged(QString)", lambda path: self._onExportChosen())
+        onPathChanged(self.exportEdit, lambda path: self._onExportChosen())
         self.resultsEdit = folderEdit(_("A new folder, or that of earlier results, to which new scans are added."))
-        self.resultsEdit.connect("currentPathChanged(QString)", lambda path: self._onFolderChosen())
+        onPathChanged(self.resultsEdit, lambda path: self._onFolderChosen())
         self.calculateButton = mainButton(_("Calculate"), _("Recalculate the plan on each CBCT."), self._calculate)
         self.optionsForm: OptionsForm[DoseOptions] = OptionsForm(DoseOptions(), lambda new: self.optionsForm.show(new))
         self.densityTable = pathEdit(_("A CSV file of the clinic's HU and relative densities. Empty for the default."))

@@ -12,7 +12,7 @@ from CBCTCorrectionLib.panels.job_view import JobView
 from CBCTCorrectionLib.panels.notice import Notice
 from CBCTCorrectionLib.panels.options_form import OptionsForm
 from CBCTCorrectionLib.panels.series_selector import SeriesSelector
-from CBCTCorrectionLib.panels.widgets import folded, folderEdit, form, mainButton, page, volumeSelector
+from CBCTCorrectionLib.panels.widgets import folded, folderEdit, form, mainButton, onPathChanged, page, volumeSelector
 from CBCTCorrectionLib.preferences import savedOptions, saveOptions
 from CBCTCorrectionLib.process.export import ExportJob
 from CBCTCorrectionLib.scene.dicom import seriesOf
@@ -51,7 +51,7 @@ class ExportPanel:
             _("For a scan that has no DICOM series. It gets a frame of reference of its own, and no structures.")
         )
         self.folderEdit = folderEdit(_("A new or empty folder."))
-        self.folderEdit.connect("currentPathChanged(QString)", lambda path: self._refresh())
+        onPathChanged(self.folderEdit, lambda path: self._refresh())
         self.equipmentForm = OptionsForm(EquipmentOptions(), self._onEquipmentEdited)
         self.equipmentForm.show(savedOptions(_SETTINGS, EquipmentOptions()))
         self.hint = Notice()

@@ -103,9 +103,7 @@ class MeasurePanel(Panel):
             "calibration": lambda: showChart(measurer.calibration()),
             "errorMap": self._showErrorMap,
             "csv": partial(self._save, "image-quality.csv", measurer.exportCsv),
-            "report": lambda: (
-                (path := askWhereToSave(_("Save report"), "image-quality.html")) and self.saveReport(path)
-            ),
+            "report": self._chooseReportFile,
         }
         for name, action in actions.items():
             ui.buttons[name].connect("clicked()", partial(self.attempt, action))
@@ -215,6 +213,10 @@ class MeasurePanel(Panel):
     def _showErrorMap(self) -> None:
         errorMap, judged = self.measurer.errorMap(), self.settings["Corrected"] or self.settings["CBCT"]
         showRows([Layers(judged), Layers(errorMap, isGrey=False)])
+
+    def _chooseReportFile(self) -> None:
+        if path := askWhereToSave(_("Save report"), "image-quality.html"):
+            self.saveReport(path)
 
     def _chooseRoiFile(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), _("Load ROIs")):

@@ -27,6 +27,7 @@ from CBCTCorrectionLib.panels.widgets import (
     form,
     menu,
     nodeSelector,
+    onPathChanged,
     page,
     pathEdit,
     row,
@@ -123,7 +124,7 @@ class MeasureWidgets:
             ROI_NODE_TYPES, _("An ROI, point list, segmentation or label map."), _("Use one from the scene")
         )
         self.densityTable = pathEdit(_("A CSV file of the clinic's HU and relative densities. Empty for the default."))
-        self.densityTable.connect("currentPathChanged(QString)", partial(self._set, "densityTable"))
+        onPathChanged(self.densityTable, partial(self._set, "densityTable"))
         self.contrastMenus = menus = (menu(), menu())
         for one in menus:
             one.connect("activated(int)", lambda index: self._set("contrast", tuple(m.currentData for m in menus)))

@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from cbct_correction.models.catalog import SUFFIX
 from CBCTCorrectionLib.model_list import describeModel, modelTitles
-from CBCTCorrectionLib.panels.widgets import column, fillMenu, menu, pathEdit
+from CBCTCorrectionLib.panels.widgets import column, fillMenu, menu, onPathChanged, pathEdit
 from CBCTCorrectionLib.preferences import trainedModels
 
 
@@ -21,7 +21,7 @@ class ModelSelector:
         self.menu.connect("currentIndexChanged(int)", self._edit)
         self.fileEdit = pathEdit(_("A model file."))
         self.fileEdit.nameFilters = [_("Models (*{suffix})").format(suffix=SUFFIX)]
-        self.fileEdit.connect("currentPathChanged(QString)", self._edit)
+        onPathChanged(self.fileEdit, self._edit)
         self.purpose = qt.QLabel()
         self.purpose.setTextFormat(qt.Qt.PlainText)
         self.purpose.setWordWrap(True)
@@ -39,9 +39,7 @@ class ModelSelector:
         self.fileEdit.setVisible(isFile)
         path = model if isFile else "" if self.fileEdit.currentPath in titles else self.fileEdit.currentPath
         if self.fileEdit.currentPath != path:  # Setting it again would move the cursor of a typing user.
-            self.fileEdit.blockSignals(True)
             self.fileEdit.setCurrentPath(path)
-            self.fileEdit.blockSignals(False)
 
     def _edit(self) -> None:
         self._onEdited(self.menu.currentData or self.fileEdit.currentPath)

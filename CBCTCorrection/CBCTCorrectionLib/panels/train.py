@@ -19,7 +19,7 @@ from CBCTCorrectionLib.panels.pair_adder import PairAdder
 from CBCTCorrectionLib.panels.pair_review import PairReview
 from CBCTCorrectionLib.panels.preparer import Preparer
 from CBCTCorrectionLib.panels.view_bar import showChart
-from CBCTCorrectionLib.panels.widgets import button, folded, folderEdit, form, mainButton, page, row
+from CBCTCorrectionLib.panels.widgets import button, folded, folderEdit, form, mainButton, onPathChanged, page, row
 from CBCTCorrectionLib.preferences import rememberModel
 from CBCTCorrectionLib.process.train import TrainJob
 from CBCTCorrectionLib.scene.charts import Curve, storeChart
@@ -40,7 +40,7 @@ class TrainPanel:
         self._layOut()
         for edit, key in zip((self.pairsEdit, self.runEdit), FOLDER_SETTINGS, strict=True):
             edit.setCurrentPath(str(qt.QSettings().value(key, "")))
-            edit.connect("currentPathChanged(QString)", lambda path: self._refresh())
+            onPathChanged(edit, lambda path: self._refresh())
         self._refresh()
 
     def enter(self) -> None:
@@ -66,7 +66,7 @@ class TrainPanel:
         self.pairAdder = PairAdder(self._logic, lambda: self.pairsEdit.currentPath)
         self.review = PairReview(lambda: self.pairsEdit.currentPath)
         self.preparer = Preparer(lambda: self.pairsEdit.currentPath, self._refresh, self.review.open)
-        self.pairsEdit.connect("currentPathChanged(QString)", lambda path: self.review.close())
+        onPathChanged(self.pairsEdit, lambda path: self.review.close())
         self.networkMenu = qt.QComboBox()
         self.networkMenu.addItem(_("Fine-tune a model"))
         self.networkMenu.addItems([_("New {network}").format(network=network) for network in NETWORKS])

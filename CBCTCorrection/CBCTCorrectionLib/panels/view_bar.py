@@ -97,7 +97,7 @@ def unlinkWindows() -> None:
 
 
 def prepareSecondRow() -> None:
-    """Makes the views for a result, one at a time, while the correction runs.
+    """Makes the views for a result, one at a time, before it arrives.
 
     They must not be drawn yet: a view that sets up OpenGL before it is in the window stays black.
     """

@@ -135,6 +135,12 @@ def pathEdit(
     return edit
 
 
+def onPathChanged(edit: ctk.ctkPathLineEdit, onChanged: Callable[[str], object]) -> None:
+    """The edit's own signal is not sent when its text is deleted."""
+    (line,) = slicer.util.findChildren(edit, className="QLineEdit")
+    line.connect("textChanged(QString)", onChanged)
+
+
 def nodeSelector(types: Sequence[str], toolTip: str, noneText: str) -> slicer.qMRMLNodeComboBox:
     """It starts with nothing chosen, and reads `noneText` then."""
     selector = slicer.qMRMLNodeComboBox()

@@ -102,7 +102,8 @@ class Measurer:
         toWorld, sizeMm, scan = lpsToWorld(cbct), self.settings.options.roi_size_mm, compared.study.scans[0]
         toScan = np.linalg.inv(toWorld)
         frames = Frames(
-            *(tagOf(volume, "FrameOfReferenceUID") for volume in (cbct, reference)),
+            scan_uid=tagOf(cbct, "FrameOfReferenceUID"),
+            reference_uid=tagOf(reference, "FrameOfReferenceUID"),
             onto_scan=toScan @ lpsToWorld(reference or cbct),
             scan_series=tagOf(cbct, "SeriesInstanceUID"),
         )

@@ -7,6 +7,7 @@ from enum import Enum, auto
 import numpy as np
 import slicer
 import vtk
+from slicer import vtkMRMLScalarVolumeNode as VolumeNode
 
 from cbct_correction.image.scan import Scan
 from CBCTCorrectionLib.scene.alignment import applyStoredRegistration, registeredPlacement
@@ -17,8 +18,6 @@ from CBCTCorrectionLib.scene.overlays import UNCERTAINTY_ROLE, attach, attachAs,
 from CBCTCorrectionLib.scene.views import Layers
 from CBCTCorrectionLib.scene.volumes import addVolume, imageOf, offsetOf, vtkVoxels
 from CBCTCorrectionLib.scene.windows import DIVERGING, hideBelow, useColourScale, useWindow
-
-VolumeNode = slicer.vtkMRMLScalarVolumeNode
 
 _SQUARE_MM = 40
 _FUSION_WIDTH_HU, _FUSION_LEVEL_HU = 900, 50
@@ -43,7 +42,7 @@ class Review:
     ct: VolumeNode | None = None
 
     @property
-    def judged(self) -> VolumeNode | None:
+    def judged(self) -> VolumeNode:
         """The volume that is compared with the CT."""
         return self.corrected or self.scan
 

@@ -93,7 +93,7 @@ class MeasurePanelTests(PanelTest):
         self.assertTrue(cells(panel, "MAE (HU)")[1].startswith("✓"))
 
     def test_roisPlotsAndResultsSurviveSavingTheScene(self) -> None:
-        panel, folder = self._panelWithVolumes(), self.folder
+        panel = self._panelWithVolumes()
         panel.ui.buttons["automatic"].click()
         self.assertEqual(cells(panel, "SNU of fat")[2], "0.000")
         _addRoi(panel, _NAME, (0, 0, 30))
@@ -110,17 +110,13 @@ class MeasurePanelTests(PanelTest):
         slicer.util.updateMarkupsControlPointsFromArray(panel.settings["Line"], np.array([(0, 0, 30.0), (100, 0, 30)]))
         settle()
         profile = slicer.util.arrayFromTableColumn(
-            panel.settings["Profile"].GetNthPlotSeriesNode(0).GetTableNode(), "Reference"
+            slicer.util.getNode("Profile").GetNthPlotSeriesNode(0).GetTableNode(), "Reference"
         )
         self.assertEqual(profile[[0, -1]].tolist(), [50, -100])
         self.assertEqual(cells(panel, f"{_NAME}: mean (HU)")[:2], ["✗ -50.0", "✓ 60.0"])
 
         lines = panel.ui.fullTable.lines
-        self.assertTrue(slicer.util.saveScene(str(folder / "scene.mrb")))
-        slicer.mrmlScene.Clear()
-        self.assertEqual(panel.ui.fullTable.lines, [])
-        slicer.util.loadScene(str(folder / "scene.mrb"))
-        settle()
+        self.saveAndLoadScene(lambda: self.assertEqual(panel.ui.fullTable.lines, []))
         self.assertEqual(panel.ui.fullTable.lines, lines)
         self.assertEqual((panel.measurer.rois[-1].tissue, panel.measurer.rois[-1].expected_hu), ("bladder", 55.5))
         self.assertTrue(panel.settings["Histogram"] and panel.settings["ErrorMap"])
@@ -166,16 +162,14 @@ class MeasurePanelTests(PanelTest):
         report = self.logic.saveReport(folder / "report.html").read_text("utf-8")
         self.assertRegex(report, r"LPS \(20.0, -30.0, 51.0\) mm.*table\.csv")
 
-        self.assertTrue(slicer.util.saveScene(str(folder / "scene.mrb")))
-        slicer.mrmlScene.Clear()
-        self.assertEqual(panel.ui.depthPlot.curves, [])
-        slicer.util.loadScene(str(folder / "scene.mrb"))
-        settle()
+        self.saveAndLoadScene(lambda: self.assertEqual(panel.ui.depthPlot.curves, []))
         self.assertEqual(panel.ui.depthPlot.curves, curves)
         slicer.util.getNode("Depth point*").SetNthControlPointPosition(0, 0, 120, 30)
         settle()
         self.assertIn("not inside the body", panel.ui.notes.text)
         self.assertEqual((panel.ui.depthPlot.curves, cells(panel, "MAE (HU)")[1]), ([], "✓ 10.0"))
+        panel.ui.densityTable.setCurrentPath("")
+        self.assertEqual(panel.settings.densityTable, "")
 
     def test_closingTheSceneWhileMeasuringLeavesNoResult(self) -> None:
         panel = self._panelWithVolumes()

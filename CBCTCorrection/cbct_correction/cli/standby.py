@@ -8,6 +8,7 @@ import gc
 import json
 import os
 import sys
+import warnings
 from contextlib import suppress
 from importlib import import_module
 
@@ -45,7 +46,7 @@ def _warm_up() -> None:
         import_module(f"cbct_correction.correction.{module}")
     _z, y, x = np.mgrid[:8, -24:24, -24:24]
     hu = np.where(np.hypot(x, y) < 18, -50, -1000).astype(np.int16)
-    with suppress(CBCTError):
+    with suppress(CBCTError), warnings.catch_warnings(action="ignore"):
         correct(VoxelGrid(hu.shape, np.diag([6.0, 6, 6, 1])).image(hu), options=CorrectionOptions(device="cpu"))
 
 
