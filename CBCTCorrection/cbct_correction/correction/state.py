@@ -10,6 +10,8 @@ from cbct_correction.image.scan import Scan
 from cbct_correction.io.checksums import checksum
 from cbct_correction.io.record import Record
 
+COPY_MM = 1.5
+
 
 @dataclass(frozen=True)
 class RegisteredCt:
@@ -32,6 +34,8 @@ class CorrectionState:
         self.original = image
         self.scan = scan = Scan.cleaned(image, compact=True)
         self.field_of_view = scan.field_of_view
+        self.uncorrected = scan.thinned(COPY_MM)
+        """A coarse copy, by which guidance knows what the model did."""
         self.record = Record(
             truncated=self.field_of_view.cuts_body,
             scan_checksum=checksum(scan.hu),

@@ -1,6 +1,5 @@
 """The image file of a correction's expected error."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,8 @@ import SimpleITK as sitk
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.atomic import replacing
 from cbct_correction.io.formats import DETACHED, mask_beside
-from cbct_correction.io.outputs import check_output, starts_with
+from cbct_correction.io.image_files import read_header
+from cbct_correction.io.outputs import check_output
 from cbct_correction.io.record import MARK_KEY
 from cbct_correction.io.writing import write_volume
 
@@ -22,7 +22,9 @@ def check_uncertainty_file(path: Path, result: Path, inputs: Sequence[Path], ove
     own, *others = (file.resolve() for file in (path, result, mask_beside(result)))
     if any(own.is_relative_to(other) or _voxels_of(own) == _voxels_of(other) for other in others):
         raise CBCTError(f"The uncertainty needs a name of its own, outside the result '{result}'.")
-    check_output(path, inputs, overwrite or starts_with(path, re.escape(_MARK).encode()))
+    header = read_header(path)
+    is_earlier = bool(header and header.HasMetaDataKey(MARK_KEY) and header.GetMetaData(MARK_KEY) == _MARK)
+    check_output(path, inputs, overwrite or is_earlier)
 
 
 @contextmanager

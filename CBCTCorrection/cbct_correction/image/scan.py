@@ -57,6 +57,13 @@ class Scan:
     def cropped(self, box: Box) -> Self:
         return replace(self, hu=self.hu[box], grid=self.grid.cropped(box))
 
+    def thinned(self, step_mm: float) -> Self:
+        """A copy that skips voxels until they are about `step_mm` apart."""
+        part = self.cropped(
+            tuple(slice(None, None, max(1, round(step_mm / own_mm))) for own_mm in self.grid.spacing_mm)
+        )
+        return replace(part, hu=part.hu.copy())
+
     def around(self, positions: np.ndarray, margin_mm: float) -> Self:
         """Cropped to the box that holds `positions`, or to the nearest voxels if they lie beyond the scan."""
         indices, margin = self.grid.indices(positions), margin_mm / self.grid.spacing_mm

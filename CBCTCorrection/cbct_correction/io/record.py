@@ -121,12 +121,6 @@ class GridExtension:
         return "_".join(map(str, (*self.start, self.mask_checksum)))
 
 
-def model_of(image: "sitk.Image") -> str:
-    """The name and hash of the model that corrected `image`, or nothing."""
-    record = Record.of(image)
-    return f"{record.model!a} sha256 {record.model_sha256}" if record and record.model else ""
-
-
 def _parsed(text: str, kind: type) -> object:
     if kind is int:
         return int(text) if text.isdecimal() else 0

@@ -5,8 +5,12 @@ from scipy import ndimage
 
 from cbct_correction import CBCTError, correct
 from cbct_correction.correction.correcting import extend
+from cbct_correction.correction.guide import Guide
+from cbct_correction.correction.pipeline import run_stages
+from cbct_correction.correction.stages.guidance import GuidanceStage
+from cbct_correction.correction.state import CorrectionState
 from cbct_correction.io.record import Record
-from support.bodies import GAS_MM, X, Y, Z, ball, image, rigid
+from support.bodies import GAS_MM, X, Y, Z, ball, image, rigid, shaded
 from support.dicom import grid
 from support.guiding import SCANNED, cbct, patient, planning_ct, with_ball
 from support.scans import guided_by, voxels
@@ -48,11 +52,23 @@ def test_extending_fills_what_is_cut_off_and_says_which_voxels_it_borrowed():
     assert abs(hu - truth)[deep & (np.hypot(X, Y) > 85)].max() < 50  # across the seam
 
 
-def test_extending_does_not_put_lost_weight_back():
-    today = patient(half_width_mm=110)
-    scan = cbct(today)
+@pytest.mark.parametrize("field_mm", [np.inf, 108])
+def test_extending_does_not_put_lost_weight_back(field_mm):
+    today = patient(half_width_mm=100)
+    scan = cbct(np.maximum(today, -980) if field_mm < np.inf else today, field_mm)
     hu = on_grid_of(scan, extend(scan, planning_ct())[0])
-    assert ((hu > -500) == (today > -500))[abs(Z) < 9].all()
+    assert not ((hu > -500) & (today < -500))[abs(Z) < (9 if field_mm < np.inf else 22)].any()
+
+
+@pytest.mark.parametrize(
+    ("planned_hu", "today_hu"), [(-800, -450), (50, -40), (50, 300)], ids=["lung", "liver", "bladder"]
+)
+def test_an_organ_keeps_todays_density(planned_hu, today_hu):
+    organ = np.hypot(X + 15, Y + 20) < 32
+    planned, today = (np.where(organ, np.float32(hu), patient(gas_mm=None)) for hu in (planned_hu, today_hu))
+    state = CorrectionState(image(np.where(SCANNED, (today + 1000) * (0.9 + Y / 4000) - 1000, -1000)))
+    hu = voxels(run_stages(state, [GuidanceStage(Guide(planning_ct(planned)))]).image)
+    assert hu[SCANNED & (np.hypot(X + 15, Y + 20) < 26)].mean() == pytest.approx(today_hu, abs=35)
 
 
 def test_an_extended_body_is_truncated_only_if_the_ct_cuts_it_too():
@@ -85,6 +101,8 @@ def test_the_result_does_not_depend_on_how_the_volumes_are_stored():
         (lambda scan: {"planning_ct": planning_ct(patient(seed=1))}, "another patient"),
         (lambda scan: {"planning_ct": planning_ct()[:, :, :3]}, "covers only"),
         (lambda scan: {"planning_ct": scan}, "scan itself"),
+        (lambda scan: {"planning_ct": planning_ct(shaded(patient()))}, "is a CBCT by its shading"),
+        (lambda scan: {"planning_ct": planning_ct(patient()[:, :, ::-1])}, "mirrored|another patient"),
         (lambda scan: {"planning_ct": correct(scan)}, "corrected CBCT"),
         (lambda scan: {"planning_ct": "ct.nrrd"}, "Cannot use the planning CT"),
         (lambda scan: {"planning_ct": planning_ct(), "transform": 2 * np.eye(4)}, "must be rigid"),

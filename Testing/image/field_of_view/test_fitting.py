@@ -59,6 +59,24 @@ def test_a_cut_on_one_side_counts():
     assert body_is_cut(in_field(body(), 400, (0, 45)), SPACING_MM)
 
 
+@pytest.mark.parametrize("centre_mm", [(90, 0), (-90, 0), (60, -60)])
+def test_a_cut_is_found_and_placed_when_the_field_is_off_centre_and_the_air_is_clipped(centre_mm):
+    field = find_field(in_field(body(), 400, centre_mm), np.array(SPACING_MM))
+    assert field.cuts_body and field.edge.radius_mm == pytest.approx(200, abs=8)
+
+
+def test_noise_in_the_air_shows_a_field_that_cuts_nothing():
+    field = find_field(in_field(np.maximum(body(), -980), 400, (10, 0)), np.array(SPACING_MM))
+    assert not field.cuts_body
+    assert (field.edge.centre_mm, field.edge.radius_mm) == pytest.approx((235 + 225j, 200), abs=1.5)
+
+
+def test_a_cut_in_only_a_few_slices_is_found():
+    hu = np.repeat(phantom(100, 80), 10, axis=0)
+    hu[21:25] = body()[:4]
+    assert not body_is_cut(hu, SPACING_MM) and body_is_cut(in_field(hu, 320, (20, 0)), SPACING_MM)
+
+
 def test_a_uniform_phantom_is_cut_where_its_outline_has_corners():
     assert body_is_cut(in_field(phantom(170, 100), 280), SPACING_MM)
 

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 import torch
 
@@ -7,13 +9,24 @@ from cbct_correction.models.inference.device import run_on_best_device
 @pytest.fixture(autouse=True)
 def torch_sees_a_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
 
 
-@pytest.mark.parametrize(("requested", "used"), [("auto", "cuda"), ("cuda", "cuda"), ("cpu", "cpu")])
-def test_a_working_gpu_is_used_unless_the_cpu_is_asked_for(requested, used):
+@pytest.mark.parametrize(
+    ("requested", "first_share", "tried"),
+    [("auto", 0.9, ["cpu"]), ("auto", 1e-12, ["cpu", "cuda"]), ("cuda", 0.9, ["cuda"]), ("cpu", 1e-12, ["cpu"])],
+)
+def test_auto_hands_over_to_the_gpu_only_if_the_cpu_would_take_long(requested, first_share, tried):
     calls = []
-    outcome = run_on_best_device(lambda device: calls.append(device) or torch.ones(1), requested)
-    assert (calls, outcome.device, outcome.fallback_reason) == ([used], used, "")
+
+    def work(device, progress):
+        calls.append(device)
+        time.sleep(0.02)
+        progress(first_share, "")
+        return torch.ones(1)
+
+    outcome = run_on_best_device(work, requested)
+    assert (calls, outcome.device, outcome.fallback_reason) == (tried, tried[-1], "")
 
 
 @pytest.mark.parametrize(
@@ -25,10 +38,10 @@ def test_a_working_gpu_is_used_unless_the_cpu_is_asked_for(requested, used):
     ],
 )
 def test_an_unusable_gpu_falls_back_to_the_cpu_with_the_reason(failure, reason):
-    def work(device):
+    def work(device, progress):
         if device == "cuda" and failure:
             raise failure
         return torch.tensor(7.0 if device == "cpu" else torch.inf)
 
-    outcome = run_on_best_device(work, "auto")
+    outcome = run_on_best_device(work, "cuda")
     assert (outcome.value, outcome.device, outcome.fallback_reason) == (7, "cpu", reason)

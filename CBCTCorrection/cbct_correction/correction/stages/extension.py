@@ -23,7 +23,7 @@ from cbct_correction.registration.deformable import register_deformable
 from cbct_correction.registration.deformation import Deformation
 
 _RIM_MM = 3.5
-"""The scan's outermost voxels are blurred with its padding or lie in a bright ring, and are replaced."""
+"""The scan's outermost tissue is blurred with its padding or lies in a bright ring, and is replaced."""
 _BLEND_MM = 8.0
 _DIMMEST_TISSUE_HU = -800
 _MARGIN_MM = 15.0
@@ -38,7 +38,7 @@ class ExtensionStage:
         assert state.registered, "Guidance comes first."
         ct, measured = state.registered.ct, state.registered.measured
         deformation = register_deformable(state.scan, ct, measured, by_skin=True)
-        hu, state.borrowed, grid, own = extended(state.scan, measured, ct, deformation)
+        hu, state.borrowed, grid, own = extended(state.scan, measured, state.record.truncated, ct, deformation)
         still_cut = ct.field_of_view.cuts_body or (state.record.truncated and _ends_early(ct, state.scan, measured))
         if state.uncertainty_hu is not None:
             state.uncertainty_hu, own_hu = np.zeros_like(hu), state.uncertainty_hu
@@ -52,35 +52,41 @@ class ExtensionStage:
 
 
 def extended(
-    scan: Scan, measured: np.ndarray, ct: Scan, deformation: Deformation
+    scan: Scan, measured: np.ndarray, is_cut: bool, ct: Scan, deformation: Deformation
 ) -> tuple[np.ndarray, np.ndarray, VoxelGrid, Box]:
     """The int16 voxels, the mask of those that owe something to the CT, their grid, and the scan's box in it."""
     body = _body_alone(ct)
     grid, own, filled = _enlarged(scan.grid, body)
     hu, borrowed = np.full(grid.shape, AIR_HU, np.int16), np.zeros(grid.shape, bool)
-    hu[own] = np.rint(scan.hu)
-    own_share, share = _share_of_scan(measured, scan.grid.spacing_mm), np.zeros(grid.shape[1:], np.float32)
+    hu[own] = scan.hu if scan.hu.dtype == np.int16 else np.rint(scan.hu)
+    first, last = np.flatnonzero(measured.any((1, 2)))[[0, -1]]
+    share = np.zeros(grid.shape[1:], np.float32)
     for index in range(filled[0].start, filled[0].stop):
-        plane, k = (slice(index, index + 1), *filled[1:]), index - own[0].start
-        share[own[1:]] = 0
-        if 0 <= k < len(measured):
-            seen_air = eroded(measured[k], in_plane(_RIM_MM, grid.spacing_mm)[1:]) & (scan.hu[k] < _DIMMEST_TISSUE_HU)
-            share[own[1:]] = np.maximum(own_share[k], seen_air)
-        planned = _sampled(body.hu, deformation.indices(grid.cropped(plane), body.grid))
-        borrowed[plane] = (share[filled[1:]] < 0.999) & (planned > AIR_HU + 0.5)
-        blend = planned + share[filled[1:]] * (hu[plane] - planned)
-        np.copyto(hu[plane], np.rint(blend), "unsafe", borrowed[plane])
+        plane, k = (index, *filled[1:]), index - own[0].start
+        planned = _planned(body, deformation, grid.cropped((slice(index, index + 1), *filled[1:])))
+        borrowed[plane] = planned > AIR_HU + 0.5
+        if first <= k <= last:
+            from_end_mm = (min(k - first, last - k) + 0.5) * grid.spacing_mm[0]
+            share[own[1:]] = _share_of_scan(scan.hu[k], measured[k], from_end_mm, grid.spacing_mm)
+            borrowed[plane] &= share[filled[1:]] < 0.999
+            if not is_cut and from_end_mm > _RIM_MM + _BLEND_MM:  # Only a limb that lies apart can be missing here.
+                pieces, count = ndimage.label(planned > AIR_HU + 0.5)
+                is_seen = np.bincount(pieces[share[filled[1:]] > 0], minlength=count + 1) > 0
+                borrowed[plane] &= ~is_seen[pieces]
+            planned += share[filled[1:]] * (hu[plane] - planned)
+        np.copyto(hu[plane], np.rint(planned), "unsafe", borrowed[plane])
     return hu, borrowed, grid, own
 
 
 def _body_alone(ct: Scan) -> Scan:
-    """Without the CT's couch, which is not the treatment couch. Nothing in the body is as low as the air around it."""
+    """The CT without its couch, which is not the treatment couch. Gas in the body is kept just above -1000 HU."""
     body = body_of(ct)
     if not body.any():
         raise CBCTError("The planning CT holds no body to extend the scan with.")
     box = bounding_box(body, margin=2)
-    tissue = ct.hu[box].clip(min=AIR_HU + 1).astype(np.float32)
-    alone = np.where(dilated(body[box], (0, 1, 1)), tissue, AIR_HU)
+    body, tissue = body[box], ct.hu[box].clip(min=AIR_HU + 1)
+    blurred_skin = dilated(body, (0, 1, 1)) & (tissue <= SKIN_HU)
+    alone = np.where(body | blurred_skin, tissue, AIR_HU).astype(np.float32)
     alone[:, [0, -1]] = alone[:, :, [0, -1]] = AIR_HU  # A body that the CT's grid cuts must not go on outwards.
     return Scan(alone, ct.grid.cropped(box))
 
@@ -98,24 +104,25 @@ def _enlarged(grid: VoxelGrid, body: Scan) -> tuple[VoxelGrid, Box, Box]:
     return whole, tuple(map(slice, -start, grid.shape - start)), tuple(map(slice, low - start, high - start))
 
 
-def _share_of_scan(measured: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
-    """Rises from 0 at the edge of what was measured to 1 a little inside."""
-    rim, blend = (np.maximum(np.rint(mm / spacing_mm).astype(int), 1) for mm in (_RIM_MM, _BLEND_MM))
-    inner = eroded(np.pad(measured, 1), rim)[1:-1, 1:-1, 1:-1]
-    share = np.zeros(measured.shape, np.float32)
-    box = bounding_box(inner)
-    ndimage.uniform_filter(inner[box], 2 * blend + 1, share[box], "constant")
-    for plane in share[box]:
-        plane[:] = (2 * plane - 1).clip(0, 1)
-    return np.multiply(share, inner, out=share)
+def _share_of_scan(hu: np.ndarray, measured: np.ndarray, from_end_mm: float, spacing_mm: np.ndarray) -> np.ndarray:
+    """In one slice. It rises from 0 at the edge of what was measured to 1 a little inside, and is 1 in measured air."""
+    rim, blend = (np.array(in_plane(mm, spacing_mm)[1:]) for mm in (_RIM_MM, _BLEND_MM))
+    inner = eroded(np.pad(measured, 1), rim)[1:-1, 1:-1]
+    share = (2 * ndimage.uniform_filter(inner, 2 * blend + 1, np.float32, "constant") - 1).clip(0, 1)
+    share *= np.clip((from_end_mm - _RIM_MM) / _BLEND_MM, 0, 1)
+    return np.maximum(share, hu < _DIMMEST_TISSUE_HU) * inner
 
 
-def _sampled(volume: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """Linearly, and several times faster than scipy. The volume's border goes on outwards."""
-    size = np.array(volume.shape, np.float32)[:, None, None, None]
-    where = torch.from_numpy((2 * indices + 1) / size - 1).flip(0).permute(1, 2, 3, 0)[None]
-    source = torch.from_numpy(volume)[None, None]
-    return functional.grid_sample(source, where, padding_mode="border", align_corners=False)[0, 0].numpy()
+def _planned(body: Scan, deformation: Deformation, plane: VoxelGrid) -> np.ndarray:
+    """The deformed CT in one slice. It is sampled no finer than its own pixels, and then enlarged."""
+    strides = np.maximum(body.grid.spacing_mm[1:] // plane.spacing_mm[1:], 1).astype(int)
+    counts = -(-(np.array(plane.shape[1:]) - 1) // strides) + 1
+    coarse = VoxelGrid((1, *counts), plane.to_world @ np.diag([*strides[::-1], 1, 1]))
+    where = (2 * deformation.indices(coarse, body.grid) + 1) / np.float32(body.hu.shape)[:, None, None, None] - 1
+    source, places = torch.from_numpy(body.hu)[None, None], torch.from_numpy(where).flip(0).permute(1, 2, 3, 0)[None]
+    values = functional.grid_sample(source, places, padding_mode="border", align_corners=False)[0]
+    values = functional.interpolate(values, ((counts - 1) * strides + 1).tolist(), mode="bilinear", align_corners=True)
+    return values[0, 0, : plane.shape[1], : plane.shape[2]].numpy()
 
 
 def _ends_early(ct: Scan, scan: Scan, measured: np.ndarray) -> bool:

@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
+from scipy import ndimage
 
-from cbct_correction.image.filters import dilated, eroded
+from cbct_correction.image.filters import dilated, eroded, opened, smoothed
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.masks import body_mask
 from cbct_correction.image.resampling import applied, averaging, interpolating, regridded
@@ -19,17 +20,23 @@ _WIDTHS_MM = (40, 40, 24, 24, 16, 16, 12, 12)
 """From wide to narrow, so that a change of anatomy stands out from the fit before the fit could follow it."""
 _SAME_TISSUE = 0.06
 """By which two views of one tissue may differ, or more in a streaky scan. Fat and muscle are 0.14 apart."""
-_RIM_MM, _LUNG_MM, _BONE_MM = 5.0, 10.0, 30.0
+_LEAST_CHANGES, _SMALLEST_ORGAN_ML, _SHARP_BORDER = (0.045, 0.03, 0.03), 40.0, 0.43
+"""An organ has changed if it differs by this share, and the difference correlates this well with its outline."""
+_RIM_MM, _AIR_MM, _BONE_MM = 5.0, 10.0, 30.0
 _BAND_MM = np.array([2.0, 50.0, 50.0])
 
 
-def fit_fields(pair: CoarsePair, deformation: Deformation) -> np.ndarray:
-    """On the pair's grid: the logarithm of a gain, an offset for lung and air, and a slope for bone."""
+def fit_fields(pair: CoarsePair, deformation: Deformation, model_gain: np.ndarray) -> np.ndarray:
+    """On the pair's grid: the logarithm of a gain, an offset for air, and a slope for bone.
+
+    `model_gain` is the logarithm of the gain that the model has applied already.
+    """
     ct, shared = pair.reference(deformation)
     solid = shared & (pair.relative(pair.density, shared) > 0.7) & (ct > 0.8)
-    log_gain = _log_gain(pair.density, ct, solid, pair.grid)
+    log_gain, changed = _log_gain(pair.density, ct, solid, pair.grid, model_gain)
     scan = pair.density * np.exp(log_gain)
-    return np.stack([log_gain, _offset(scan, ct, shared, pair.grid), _slope(scan, ct, solid, pair.grid)])
+    slope = _slope(scan, ct, solid & ~changed, pair.grid) * ~changed  # Contrast agent is as dense as bone.
+    return np.stack([log_gain, _offset(scan, ct, shared, pair.grid), slope])
 
 
 def apply_fields(scan: Scan, measured: np.ndarray, fields: np.ndarray, coarse: VoxelGrid) -> None:
@@ -44,11 +51,17 @@ def apply_fields(scan: Scan, measured: np.ndarray, fields: np.ndarray, coarse: V
         scan.hu[index] = keep_metal(corrected, torch.from_numpy(hu)).round_().numpy()
 
 
-def _log_gain(scan: np.ndarray, ct: np.ndarray, solid: np.ndarray, grid: VoxelGrid) -> np.ndarray:
+def _log_gain(
+    scan: np.ndarray, ct: np.ndarray, solid: np.ndarray, grid: VoxelGrid, model_gain: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A robust fit to the soft tissue, with Tukey's biweight, and the organs that were left out of it."""
     soft = eroded(solid, (0, 1, 1)) & (ct > _FAT) & (ct < _ENHANCED)
     if not soft.any():
-        return np.zeros_like(scan)
+        return np.zeros_like(scan), soft
     left = np.log(np.maximum(ct, 0.05) / np.maximum(scan, 0.05))
+    changed = _changed_organs(left, model_gain, soft, grid)
+    changed &= 2 * (soft & changed).sum() < soft.sum()  # Most of the tissue is the reference for the rest.
+    soft &= ~changed
     agent, washed_out = np.log(np.maximum(ct / _ORGAN, 1)), 0.0
     rim = (1 - applied(averaging(grid, grid, _RIM_MM), solid.astype(np.float32))).clip(max=0.6)
     gain = np.full_like(scan, np.median(left[soft]))
@@ -67,23 +80,47 @@ def _log_gain(scan: np.ndarray, ct: np.ndarray, solid: np.ndarray, grid: VoxelGr
             step += rim * _fitted(left - step, same, grid, 20, rim, doubt=1e-3)
             step += _fitted(left - step, same, grid, _BAND_MM)
         gain, left = gain + step, left - step
-    return gain
+    if changed.any():  # The model may have taken the change for shading, so its gain there is replaced too.
+        inside = (2 * applied(averaging(grid, grid, 4), changed.astype(np.float32))).clip(max=1)
+        gain += inside * (_trend(gain + model_gain, same, grid, 30) - model_gain - gain)
+    return gain, changed
+
+
+def _changed_organs(left: np.ndarray, model_gain: np.ndarray, soft: np.ndarray, grid: VoxelGrid) -> np.ndarray:
+    """Large regions whose density is no longer the CT's, such as a fatty liver or a bladder full of contrast agent.
+
+    They stand out from the broad trend of the uncorrected scan, and unlike shading they do so with a sharp border.
+    """
+    ratio, changed = left + model_gain, np.zeros_like(soft)
+    trend, jump = _trend(model_gain, soft, grid, 60) + np.median(left[soft]), (ratio - smoothed(ratio, soft, 2.0))[soft]
+    for least in _LEAST_CHANGES:
+        excess = smoothed(ratio - trend, soft, 1.0)
+        for sign in (1, -1):
+            labels, _ = ndimage.label(opened(soft & (sign * excess > least), (1, 2, 2)))
+            sizes_ml = np.bincount(labels.ravel())[1:] * grid.spacing_mm.prod() / 1000
+            for organ in (labels == label for label in 1 + np.flatnonzero(sizes_ml > _SMALLEST_ORGAN_ML)):
+                border = (organ - smoothed(organ, soft, 2.0))[soft]
+                near = abs(border) > 0.1
+                if near.sum() > 100 and sign * np.corrcoef(border[near], jump[near])[0, 1] > _SHARP_BORDER:
+                    changed |= dilated(organ, (1, 2, 2))
+        suspect = dilated(opened(soft & (abs(excess) > min(_LEAST_CHANGES)), (1, 2, 2)), (2, 2, 2))
+        trend = _trend(ratio, soft & ~suspect, grid, 40)
+    return changed
 
 
 def _offset(scan: np.ndarray, ct: np.ndarray, shared: np.ndarray, grid: VoxelGrid) -> np.ndarray:
-    """Scatter fills lung and air in, and a scanner's correction for it can empty them."""
-    low = eroded(shared & (ct < 0.45) & (scan < 0.6), (0, 1, 1))
-    lung = low & body_mask(ct > 0.5, grid.spacing_mm) & (ct > 0.04)
-    offsets = np.zeros((2, *scan.shape), np.float32)
-    for offset, same in zip(offsets, (lung, low & ~lung), strict=True):
-        for width_mm in (30, _LUNG_MM, _LUNG_MM):
-            offset += _fitted(ct - scan - offset * _airiness(scan), same, grid, width_mm, _airiness(scan), 0.003)
+    """Scatter fills air in. Lung is left as the scan shows it, because breathing and disease change its density."""
+    air = eroded(shared & (ct < 0.04) & (scan < 0.6), (0, 1, 1))
+    offset = np.zeros_like(scan)
+    for width_mm in (30, _AIR_MM, _AIR_MM):
+        offset += _fitted(ct - scan - offset * _airiness(scan), air, grid, width_mm, _airiness(scan), 0.003)
+    lung = eroded(body_mask(ct > 0.5, grid.spacing_mm) & (ct > 0.04) & (ct < 0.6), (0, 1, 1))
     near_lung = (20 * applied(averaging(grid, grid, 5), lung.astype(np.float32))).clip(max=1)
-    return (near_lung * offsets[0] + (1 - near_lung) * offsets[1].clip(max=0)).clip(-0.4, 0.3)
+    return (1 - near_lung) * offset.clip(-0.4, 0)
 
 
 def _slope(scan: np.ndarray, ct: np.ndarray, solid: np.ndarray, grid: VoxelGrid) -> np.ndarray:
-    """From totals around the bones, which neither blur nor a small misfit changes."""
+    """How much denser bone should be, from totals around the bones, which neither blur nor a misfit changes."""
     bone = dilated((ct > 1.25) & (scan > 1.2), (1, 1, 1)) & solid & ~dilated(np.maximum(ct, scan) > 2.7, (2, 2, 2))
     own = _boniness(scan) + 1e-3
     return _fitted((_boniness(ct) - own) / own, bone * own, grid, _BONE_MM, doubt=2e-4).clip(-0.5, 0.6)
@@ -95,6 +132,14 @@ def _airiness(density: np.ndarray) -> np.ndarray:
 
 def _boniness(density: np.ndarray) -> np.ndarray:
     return (density - _BONE).clip(min=0)
+
+
+def _trend(values: np.ndarray, weights: np.ndarray, grid: VoxelGrid, width_mm: float) -> np.ndarray:
+    """A smooth fit that reaches across gaps. Fitting its residual again keeps slopes and curvature."""
+    trend = np.zeros_like(values)
+    for _ in range(3):
+        trend += _fitted(values - trend, weights, grid, width_mm, doubt=1e-4)
+    return trend
 
 
 def _fitted(

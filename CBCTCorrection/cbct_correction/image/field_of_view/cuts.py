@@ -77,10 +77,11 @@ def _log_odds(abrupt: np.ndarray, on_edge: np.ndarray) -> float:
 
 
 def _is_steady(stretch: Outline) -> bool:
-    """Whether it is equally long in most slices, as the surface of a couch or phantom is."""
+    """Whether it is large and equally long in each slice, as the surface of a couch or phantom is."""
     counts = np.unique(stretch.height_mm, return_counts=True)[1]
     few, usual, many = np.sort(counts)[(np.array([0.15, 0.5, 0.85]) * len(counts)).astype(int)]
-    return bool(len(counts) > 0.7 * stretch.slices and many - few <= 3 + 0.1 * usual)
+    is_large = len(counts) > 0.7 * stretch.slices or (len(counts) > 2 and usual * stretch.pixel_mm > 150)
+    return bool(is_large and many - few <= 3 + 0.1 * usual)
 
 
 def _is_ellipse(outline: Outline, edge: Cylinder) -> bool:

@@ -29,6 +29,8 @@ from cbct_correction.progress import Progress, part_of, silent
 class ModelRun:
     changed: bool
     """False if the model left the scan alone."""
+    change_hu: float
+    """The mean size of the correction that it estimated, within the body."""
     device: str
     fallback_reason: str
     """Why a GPU could not be used, if one was tried."""
@@ -48,10 +50,17 @@ def apply_model(scan: Scan, model: Model, options: CorrectionOptions, progress: 
     coarse = shrink(hu, grid, card.window_hu)
     fields = predict_fields(coarse, model.network, card.patch_in(coarse.shape), options, part_of(progress, 0.2, 0.75))
     corrected = model.network.render(coarse[None, None], fields.value[None])[0, 0]
-    if strength := _strength(coarse, corrected, model):
+    if not corrected.isfinite().all():
+        raise CBCTError(f"The model {card.name!r} gave values that are not finite on this scan.")
+    body = torch.maximum(coarse, corrected) > 0.5
+    change_hu = float(((to_hu(corrected) - to_hu(coarse)).abs() * body).sum() / body.sum().clamp(min=1))
+    # A model may hold back a correction that is smaller than its own error.
+    if strength := float(np.interp(change_hu, card.leave_alone_hu, (0, 1))):
         progress(0.75, "Applying the correction")
         apply_fields(hu, model.network.weakened(fields.value, strength), grid, model.network)
-    return ModelRun(bool(strength), fields.device, fields.fallback_reason, unfamiliarity_note(coarse, corrected))
+    return ModelRun(
+        bool(strength), change_hu, fields.device, fields.fallback_reason, unfamiliarity_note(coarse, corrected)
+    )
 
 
 def _published_tiling(model: Model, options: CorrectionOptions) -> PublishedTiling | None:
@@ -70,18 +79,9 @@ def predict_fields(
     if published := network.published_tilings.get(options.tiling):
         overlap, blend = published.overlap, "uniform"
 
-    def work(device: str) -> Tensor:
+    def work(device: str, progress: Progress) -> Tensor:
         placed = network if device == "cpu" else copy.deepcopy(network).to(device)
         with torch.autocast(device, enabled=device == "cuda"):
             return predict_tiled(placed, coarse.to(device), patch_size, overlap, blend, progress).cpu()
 
-    return run_on_best_device(work, options.device)
-
-
-def _strength(coarse: Tensor, corrected: Tensor, model: Model) -> float:
-    """How much of the correction to apply: one smaller than the model's own error would do more harm than good."""
-    if not corrected.isfinite().all():
-        raise CBCTError(f"The model {model.card.name!r} gave values that are not finite on this scan.")
-    body = torch.maximum(coarse, corrected) > 0.5
-    change_hu = float(((to_hu(corrected) - to_hu(coarse)).abs() * body).sum() / body.sum().clamp(min=1))
-    return float(np.interp(change_hu, model.card.leave_alone_hu, (0, 1)))
+    return run_on_best_device(work, options.device, progress)
