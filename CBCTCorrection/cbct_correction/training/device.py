@@ -14,7 +14,7 @@ from cbct_correction.training.feedback import Say, python_warning
 def training_device(requested: str, warn: Say = python_warning) -> str:
     """Tries a convolution, because torch also finds GPUs that it was not built for. Only `auto` falls back."""
     wanted = "cuda" if requested == "auto" and torch.cuda.is_available() else requested
-    trial = run_on_best_device(lambda device: functional.conv2d(*torch.ones(2, 1, 1, 3, 3, device=device)), wanted)
+    trial = run_on_best_device(lambda at, _: functional.conv2d(*torch.ones(2, 1, 1, 3, 3, device=at)), wanted)
     if trial.fallback_reason and requested == "cuda":
         raise CBCTError(f"The GPU cannot be used for training: {trial.fallback_reason}.")
     if trial.fallback_reason:

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class PairScorer:
         body = bounding_box(pair.scored, _MARGIN_VOXELS)
         # The anatomy's figures look at no more slices than these, so the others need not be prepared.
         filled = np.flatnonzero(pair.scored.any((1, 2)))
-        self._sample = (np.unique(filled[(_SLICE_PLACES * len(filled)).astype(int)]), *body[1:])
+        self._sample: tuple[Any, ...] = (np.unique(filled[(_SLICE_PLACES * len(filled)).astype(int)]), *body[1:])
         self._anatomy = AnatomyFeatures(pair.cbct[self._sample].astype(np.float32), pair.grid.spacing_mm)
         size_mm = MeasureOptions().roi_size_mm
         if path := _roi_file(case):
