@@ -11,12 +11,15 @@ import SimpleITK as sitk
 from benchmarks.dose import ArcsOnTarget
 from cbct_correction import ActionLevels, CBCTWarning, DoseOptions, read_volume, recalculate_dose
 from cbct_correction.cli.main import main
+from cbct_correction.dose.export import PatientExport
 from cbct_correction.dose.grids import values_at
 from cbct_correction.dose.sample.arc_plan import arc_plan
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.scan import Scan
 from cbct_correction.io.dicom.rtdose import read_dose
 from cbct_correction.io.dicom.rtstruct import read_structures
+from cbct_correction.options.correction import BatchOptions
+from cbct_correction.progress import silent
 from cbct_correction.simulation.fast.whole_scan import as_image
 from support.bodies import rigid
 from support.courses import COARSE, GRID, ORGAN, RADIUS_MM, TARGET_MM, add_day, new_export, thinner
@@ -89,7 +92,7 @@ def test_weight_loss_raises_the_dose_as_it_does_on_the_true_volume(course, arcs)
     assert true > 3
     assert change_percent(last) == pytest.approx(true, abs=1)
     assert last["body_change_percent"] == pytest.approx(100 * (100 * 153 / (112 * 165) - 1), abs=2)
-    assert last["depths_mm"]["Arc 1"]["change"] == pytest.approx(-11, abs=1.5)
+    assert last["depths_mm"]["Arc 1"]["change"] == pytest.approx(-12 * 0.9, abs=3)  # the tolerance of `measure`
     assert "body volume on 2024-03-15" in course[2]["summary"]
 
 
@@ -119,7 +122,7 @@ def test_a_rerun_does_only_the_new_scan_and_goes_on_past_a_bad_one(course, tmp_p
     export, results, printed = course
     export.folder, first = shutil.copytree(export.folder, tmp_path / "export"), export.folder
     results, steps = shutil.copytree(results, export.folder / "results"), []
-    add_day(export, 4, lying=MATCH, match=MATCH).joinpath("REG.dcm").unlink()
+    add_day(export, 4, lying=MATCH, match=MATCH, exact=True).joinpath("REG.dcm").unlink()
     add_day(export, 20, match=MATCH).joinpath("CT.0009.dcm").unlink()
     export.folder = first
     with pytest.warns(CBCTWarning) as warned:
@@ -127,10 +130,11 @@ def test_a_rerun_does_only_the_new_scan_and_goes_on_past_a_bad_one(course, tmp_p
         again = recalculate_dose(results.parent, results, OPTIONS, levels, anonymous=True, progress=log)
     new = again["fractions"].pop(1)
     assert again["fractions"] == printed["fractions"]
-    assert {step[:6] for step in steps if step.startswith("Scan")} == {"Scan 2", "Scan 5"}
-    assert [step for step in steps if "Calculating" in step] == ["Scan 2 of 5: Calculating the dose"] * 8
+    assert {step[:6] for step in steps if step.startswith("Scan")} == {"Scan 1", "Scan 2"}
+    assert [step for step in steps if "Calculating" in step] == ["Scan 1 of 2: Calculating the dose"] * 8
     assert (new["placed_by"], change_percent(new)) == ("own match", pytest.approx(0, abs=0.5))
     assert ["own match" in str(warned[0].message), "2024-03-20" in str(warned[1].message)] == [True, True]
+    assert "cbct-" not in again["failed"][0]["error"]
     assert "body volume" not in again["summary"] and "1 scan could not be evaluated" in again["summary"]
     page = (results / "course.html").read_text("utf-8")
     assert "PHANTOM" not in page and "2024-" not in page
@@ -156,3 +160,10 @@ def test_a_wedge_on_a_feet_first_prone_patient_still_gets_contours_and_depths(tm
     folder = tmp_path / "results" / day["folder"] / "dicom"
     assert [path.name for path in folder.glob("RT*")] == ["RTSTRUCT.dcm"]
     assert read_volume(folder).image.GetDirection() == pytest.approx(np.diag([1, -1, -1]).ravel())
+
+
+def test_the_demos_course_is_a_whole_export(tmp_path):
+    assert main(["demo", str(tmp_path), "--sample-only", "--course"]) == 0
+    export = PatientExport.find(tmp_path / "course" / "export", "", BatchOptions(), tmp_path / "course", silent)
+    assert [scan.date for scan in export.scans] == ["2024-03-04", "2024-03-11", "2024-03-18"]
+    assert len(export.registrations) == 3

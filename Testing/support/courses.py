@@ -33,9 +33,10 @@ def thinner(lost_mm):
     return torso(GRID) * GRID.ellipsoid((0, 0, 0), (np.inf, 112 - lost_mm, 165 - lost_mm))
 
 
-def add_day(export, day, density=None, lying=None, match=None, stored=lambda image: image):
+def add_day(export, day, density=None, lying=None, match=None, stored=lambda image: image, exact=False):
     """`lying` moves the patient into the scanner's frame. `match` is what the registration says of that."""
-    scan = as_image(simulate_scan(torso(GRID) if density is None else density, GRID, 400, seed=day), GRID)
+    density = torso(GRID) if density is None else density
+    scan = as_image(density if exact else simulate_scan(density, GRID, 400, seed=day), GRID)
     if lying is not None:
         scan.CopyInformation(VoxelGrid.of(scan).moved(lying).image(np.zeros(GRID.shape, np.uint8)))
     return export.add_scan(stored(scan), date(2024, 3, day), match)

@@ -22,6 +22,9 @@ class Guide:
         extend: Whether the body that a scan did not see is filled in from the CT.
     """
 
+    may_be_the_scan = False
+    """Whether a scan with the CT's very voxels is meant, as a check, and is no slip of the user's."""
+
     def __init__(self, ct: sitk.Image, onto_scan: np.ndarray | None = None, extend: bool = False) -> None:
         try:
             self.ct = Scan.cleaned(ct, compact=True)

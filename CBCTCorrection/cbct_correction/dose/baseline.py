@@ -47,7 +47,7 @@ class Baseline:
         image = read_volume(export.ct.place, export.ct.series, export.ct.files).image
         self.frame = (export.ct.frame, export.ct_header.get("PositionReferenceIndicator"))
         self.guide, self.orientation = Guide(image, extend=True), image[:1, :1, :1]
-        ct = self.guide.ct
+        self.guide.may_be_the_scan, ct = True, self.guide.ct
         drawn = read_structures(export.structures, float(ct.grid.spacing_mm[0]))
         self.structures = [one for one in drawn.structures if one.frame in ("", export.ct.frame)]
         self.calculation = calculation = Calculation(self.plan.beams, ct, self.structures, table, options)

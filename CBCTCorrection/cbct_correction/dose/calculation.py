@@ -71,10 +71,11 @@ class Calculation:
         return total
 
     def depths(self, today: Anatomy) -> dict[str, BeamDepth]:
-        return {
-            beam.name: beam_depth(beam, *(self._in_the_beam(one, beam.bolus) for one in (self.ct, today)), self.grid)
-            for beam in self.beams
-        }
+        depths = {}
+        for beam in self.beams:
+            before, now = (self._in_the_beam(anatomy, beam.bolus) for anatomy in (self.ct, today))
+            depths[beam.name] = beam_depth(beam, before, now, self.grid)
+        return depths
 
     def _in_the_beam(self, anatomy: Anatomy, bolus: frozenset[int]) -> np.ndarray:
         """The couch and boluses stay where they were planned, and give way to the body."""

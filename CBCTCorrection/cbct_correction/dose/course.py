@@ -3,41 +3,44 @@
 import gc
 import json
 import warnings
-import zlib
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cbct_correction import __version__
 from cbct_correction.correction.scan_file import CorrectionSetup
-from cbct_correction.datasets.patients import patients_differ
 from cbct_correction.dose import files
 from cbct_correction.dose.baseline import Baseline
 from cbct_correction.dose.export import DailyScan, PatientExport
 from cbct_correction.dose.fraction import Fraction
 from cbct_correction.dose.fraction_writing import write_fraction
-from cbct_correction.dose.placement import OWN_MATCH, PlacedScan, treated_position
+from cbct_correction.dose.placement import PlacedScan
 from cbct_correction.dose.report.page import write_course_page
-from cbct_correction.dose.results import Course, FailedScan, FractionResult, PlanResult
+from cbct_correction.dose.results import Course, FailedScan
+from cbct_correction.dose.tasks import OWN_MATCH, CourseRequest, ScanTask
 from cbct_correction.dose.trends import judge
 from cbct_correction.errors import CBCTError, CBCTWarning, cause_of, ends_the_run
 from cbct_correction.evaluation.depth.density_table import DensityTable
 from cbct_correction.evaluation.depth.rays import as_table
 from cbct_correction.io.atomic import replacing
-from cbct_correction.io.checksums import short_hash
 from cbct_correction.io.locks import locked, remove_drafts
 from cbct_correction.io.outputs import check_document, starts_with
 from cbct_correction.io.quiet import quietly
 from cbct_correction.io.reading import read_volume
 from cbct_correction.models.catalog import find_model
 from cbct_correction.options import DEFAULT_MODEL
-from cbct_correction.options.correction import BatchOptions, CorrectionOptions, EquipmentOptions
+from cbct_correction.options.correction import CorrectionOptions, EquipmentOptions
 from cbct_correction.options.dose import ActionLevels, DoseOptions
 from cbct_correction.progress import Progress, part_of, silent
 
+if TYPE_CHECKING:
+    from cbct_correction.models.model import Model
+
 _SURVEY_SHARE, _PAGE_SHARE = 0.05, 0.03
+_OUR_RESULTS = rb'\A{\s+"summary": .+\s+"fractions"'
 
 
 def recalculate_dose(
@@ -96,29 +99,13 @@ def recalculate_dose(
     return course
 
 
-@dataclass(frozen=True)
-class CourseRequest:
-    inputs: Path
-    outdir: Path
-    setup: CorrectionSetup
-    options: DoseOptions
-    levels: ActionLevels
-    table: DensityTable
-    scanners: BatchOptions = BatchOptions()  # noqa: RUF009 (it is frozen)
-    same_patient: bool = False
-    anonymous: bool = False
-    overwrite: bool = False
-
-
 def run_course(request: CourseRequest, progress: Progress) -> Course:
     """A scan that fails is listed, and the others go on."""
     if request.outdir.resolve() == request.inputs.resolve():
         raise CBCTError("The results would be mixed with the export. Choose an OUTDIR other than INPUTS.")
     check_document(request.outdir / files.PAGE, ".html", [], request.overwrite)
     results = request.outdir / files.RESULTS
-    check_document(
-        results, ".json", [], request.overwrite or starts_with(results, rb'\A{\s+"summary": .+\s+"fractions"')
-    )
+    check_document(results, ".json", [], request.overwrite or starts_with(results, _OUR_RESULTS))
     with quietly():
         plan_name, searching = request.options.plan, part_of(progress, 0, _SURVEY_SHARE)
         export = PatientExport.find(request.inputs, plan_name, request.scanners, request.outdir, searching)
@@ -133,107 +120,63 @@ def run_course(request: CourseRequest, progress: Progress) -> Course:
 
 
 def _evaluate_scans(request: CourseRequest, export: PatientExport, progress: Progress) -> Course:
-    run, plan = _CourseRun(request, export), None
-    fractions, failed = [], [FailedScan(date=None, error=problem) for problem in export.problems]
-    ends = np.linspace(0, 1, len(export.scans) + 1).tolist()
-    for index, scan in enumerate(export.scans):
-        part = _naming(part_of(progress, *ends[index : index + 2]), f"Scan {index + 1} of {len(export.scans)}")
+    failed = [FailedScan(date=None, error=problem) for problem in export.problems]
+
+    @contextmanager
+    def listing_failure(scan: DailyScan) -> Iterator[None]:
         try:
-            plan, fraction = run.result_of(scan, part)
-            fractions.append(fraction)
+            yield
         except Exception as error:
-            if ends_the_run(error) or run.plan_is_at_fault:
+            if ends_the_run(error):
                 raise
-            failed.append(FailedScan(date=scan.date, error=cause_of(error, quote=False)))
-    if plan is None:
+            cause = cause_of(error, quote=False).replace(f"'{scan.found.place}'", "it")  # which may name the patient
+            failed.append(FailedScan(date=scan.date, error=cause))
+
+    tasks, results = [], []
+    for scan in export.scans:
+        with listing_failure(scan):
+            tasks.append(ScanTask.of(scan, export, request))
+    new = [task for task in tasks if not task.folder.exists()]
+    steps = pairwise(np.linspace(0, 1, len(new) + 2).tolist())
+    if new:  # An error here would be every scan's, and ends the run.
+        model, cache = request.setup.model, request.outdir / files.CACHE / request.plan_key(export)
+        baseline = Baseline(export, request.table, request.options, cache, part_of(progress, *next(steps)))
+    for task in tasks:
+        with listing_failure(task.scan):
+            if task in new:
+                name = f"Scan {new.index(task) + 1} of {len(new)}"
+                _evaluate(task, baseline, model, request, _named(name, part_of(progress, *next(steps))))
+                gc.collect()  # pydicom leaves a copy of every slice that it writes in a cycle of references.
+            results.append(task.results())
+    if not results:
         raise CBCTError(f"No scan could be evaluated. {failed[-1]['error']}")
-    return judge(plan, fractions, failed, request.levels)
+    return judge(results[0][0], [fraction for _, fraction in results], failed, request.levels)
+
+
+def _evaluate(task: ScanTask, baseline: Baseline, model: "Model", request: CourseRequest, progress: Progress) -> None:
+    from cbct_correction.correction.pipeline import run_correction  # A finished course is spared loading torch.
+
+    progress(0, "Reading the scan")
+    found, setup = task.scan.found, request.setup
+    volume, guide = read_volume(found.place, found.series, found.files), baseline.guide.starting_at(task.treated)
+    correction = run_correction(volume.image, model, setup.options, part_of(progress, 0.05, 0.4), guide)
+    record, isocentre_mm = correction.record, baseline.plan.beams[0].isocentre_mm
+    placed = PlacedScan.of(correction, task.treated, baseline.calculation.image_grid, isocentre_mm)
+    del correction
+    fraction = Fraction.of(task, placed, baseline, request.options, part_of(progress, 0.45, 0.75))
+    progress(0.75, "Writing the results")
+    write_fraction(fraction, baseline, volume.source or (), record, setup.equipment, task.folder)
+
+
+def _named(name: str, progress: Progress) -> Progress:
+    return lambda fraction, step: progress(fraction, f"{name}: {step}")
 
 
 def problems_of(course: Course) -> list[str]:
     """What the user must hear even without opening the page."""
-    own_matches = sum(fraction["placed_by"] == OWN_MATCH for fraction in course["fractions"])
-    return [
-        *filter(None, [course["plan"]["refused"]]),
-        *[f"{own_matches} of the scans had no registration to the plan, and were placed by our own match."]
-        * bool(own_matches),
-        *(
-            f"Left out{' the scan of ' + one['date'] if one['date'] else ''}: {one['error']}"
-            for one in course["failed"]
-        ),
-    ]
-
-
-def _naming(progress: Progress, name: str) -> Progress:
-    return lambda fraction, step: progress(fraction, f"{name}: {step}")
-
-
-class _CourseRun:
-    def __init__(self, request: CourseRequest, export: PatientExport) -> None:
-        self._request, self._export = request, export
-        self._baseline: Baseline | None = None
-        self.plan_is_at_fault = False
-        """Whether the last error was the plan's or the model's, and would so be every scan's."""
-        options, table = request.options, request.table
-        grid = (options.grid_mm, options.arc_step_degrees)
-        self._plan_key = short_hash((__version__, export.checksums, *map(list, (table.hu, table.density)), grid))
-
-    def result_of(self, scan: DailyScan, progress: Progress) -> tuple[PlanResult, FractionResult]:
-        request, export = self._request, self._export
-        ids = (str(one.get("PatientID") or "") for one in (scan.header, export.ct_header, export.plan))
-        if patients_differ(ids) and not request.same_patient:
-            raise CBCTError(
-                "The scan, the planning CT and the plan differ in patient ID. If that is meant, add --same-patient."
-            )
-        treated, placed_by = treated_position(scan, export)
-        key = short_hash(
-            (self._plan_key, self._settings, scan.checksums, None if treated is None else treated.tolist())
-        )
-        folder = Path(files.FRACTIONS, f"{scan.date or 'undated'}-{key}")
-        if not (request.outdir / folder).exists():
-            self._evaluate(scan, treated, request.outdir / folder, progress)
-            gc.collect()  # pydicom leaves a copy of every slice that it writes in a cycle of references.
-        try:
-            stored = json.loads((request.outdir / folder / files.RESULT).read_text("utf-8"))
-        except (OSError, ValueError) as error:
-            raise CBCTError(
-                f"Its earlier result in '{folder}' is damaged. Remove that to have it made again."
-            ) from error
-        return stored["plan"], stored["fraction"] | {
-            "date": scan.date,
-            "folder": folder.as_posix(),
-            "placed_by": placed_by,
-        }
-
-    @cached_property
-    def _settings(self) -> tuple[object, ...]:
-        setup, options = self._request.setup, replace(self._request.options, plan="")
-        return (
-            zlib.crc32(setup.model_file.read_bytes()),
-            replace(setup.options, device="auto"),
-            setup.equipment,
-            options,
-        )
-
-    def _evaluate(self, scan: DailyScan, treated: np.ndarray | None, folder: Path, progress: Progress) -> None:
-        from cbct_correction.correction.pipeline import run_correction  # A finished course is spared loading torch.
-
-        request, setup = self._request, self._request.setup
-        self.plan_is_at_fault = True
-        if self._baseline is None:
-            cache = request.outdir / files.CACHE / self._plan_key
-            self._baseline = Baseline(self._export, request.table, request.options, cache, part_of(progress, 0, 0.2))
-            progress = part_of(progress, 0.2, 1)
-        baseline, model = self._baseline, setup.model
-        self.plan_is_at_fault = False
-
-        progress(0, "Reading the scan")
-        volume = read_volume(scan.found.place, scan.found.series, scan.found.files)
-        guide = baseline.guide.starting_at(treated)
-        correction = run_correction(volume.image, model, setup.options, part_of(progress, 0.05, 0.4), guide)
-        record, isocentre_mm = correction.record, baseline.plan.beams[0].isocentre_mm
-        placed = PlacedScan.of(correction, treated, baseline.calculation.image_grid, isocentre_mm)
-        del correction
-        fraction = Fraction.of(placed, baseline, request.options, part_of(progress, 0.45, 0.85))
-        progress(0.85, "Writing the results")
-        write_fraction(fraction, baseline, volume.source or (), record, setup.equipment, folder)
+    sentences = [refused] if (refused := course["plan"]["refused"]) else []
+    if count := sum(fraction["placed_by"] == OWN_MATCH for fraction in course["fractions"]):
+        sentences.append(f"{count} of the scans had no registration to the plan, and were placed by our own match.")
+    for scan in course["failed"]:
+        sentences.append(f"Left out{' the scan of ' + scan['date'] if scan['date'] else ''}: {scan['error']}")
+    return sentences

@@ -9,11 +9,12 @@ from cbct_correction.dose import gamma
 from cbct_correction.dose.anatomy import Anatomy
 from cbct_correction.dose.baseline import Baseline
 from cbct_correction.dose.cautions import Cautions
-from cbct_correction.dose.contours import carry_contours
+from cbct_correction.dose.contours import CarriedStructure, carry_contours
 from cbct_correction.dose.dvh import SampledStructure
 from cbct_correction.dose.grids import averaged
 from cbct_correction.dose.placement import PlacedScan
 from cbct_correction.dose.results import FractionResult, Histograms, StructureResult
+from cbct_correction.dose.tasks import ScanTask
 from cbct_correction.image.structure import Structure
 from cbct_correction.options.dose import DoseOptions
 from cbct_correction.progress import Progress, part_of
@@ -31,10 +32,11 @@ class Fraction:
     """On the grid of the planned dose."""
     histograms: dict[str, Histograms]
     result: FractionResult
-    """Its date, folder and placement are left for the caller."""
 
     @classmethod
-    def of(cls, placed: PlacedScan, baseline: Baseline, options: DoseOptions, progress: Progress) -> Self:
+    def of(
+        cls, task: ScanTask, placed: PlacedScan, baseline: Baseline, options: DoseOptions, progress: Progress
+    ) -> Self:
         calculation, planned = baseline.calculation, baseline.planned
         progress(0, "Carrying the contours over")
         carried = carry_contours(
@@ -54,38 +56,43 @@ class Fraction:
                 100 * float(borrowed[irradiated].sum() / max(today.filled[irradiated].sum(), 1)), 1
             )
 
-        cautions, results, histograms = Cautions(today, borrowed), {}, {}
-        for one in carried:
-            structure = one.structure
-            if before := baseline.samples.get(structure.name):
-                now = SampledStructure.of(structure, today)
-                (planned_figures, planned_curve), (figures, curve) = (
-                    sampled.in_dose(dose, planned.grid) if planned and dose is not None else (None, None)
-                    for sampled, dose in ((before, planned and planned.gy), (now, gy))
-                )
-                histograms[structure.name] = Histograms(planned=planned_curve, today=curve)
-                results[structure.name] = StructureResult(
-                    kind=structure.kind,
-                    colour="#{:02x}{:02x}{:02x}".format(*structure.colour),
-                    carried=one.how,
-                    planned=planned_figures,
-                    today=figures,
-                    planned_ml=before.volume_ml,
-                    today_ml=now.volume_ml,
-                    cautions=[one.doubt] * bool(one.doubt) + cautions.of(now.points_mm, structure.kind),
-                )
+        results, histograms = _structure_results(carried, baseline, today, gy, Cautions(today, borrowed))
         result = FractionResult(
-            date=None,
-            folder="",
-            placed_by="",
+            date=task.scan.date,
+            folder=task.name,
+            placed_by=task.placed_by,
             structures=results,
             gamma=None if passed is None else round(passed, 1),
             body_change_percent=_body_change_percent(calculation.ct, today, placed.measured),
             depths_mm=calculation.depths(today),
             borrowed_percent=borrowed_percent,
-            notes=placed.notes,
+            notes=placed.notes + [gamma.MISSING_NOTE] * (gy is not None and not gamma.available()),
         )
         return cls(placed, today, [one.structure for one in carried], gy, histograms, result)
+
+
+def _structure_results(
+    carried: list[CarriedStructure], baseline: Baseline, today: Anatomy, gy: np.ndarray | None, cautions: Cautions
+) -> tuple[dict[str, StructureResult], dict[str, Histograms]]:
+    results, histograms, planned = {}, {}, baseline.planned
+    for one in carried:
+        structure = one.structure
+        if before := baseline.samples.get(structure.name):
+            now = SampledStructure.of(structure, today)
+            planned_figures, planned_curve = before.in_dose(planned.gy, planned.grid) if planned else (None, None)
+            figures, curve = now.in_dose(gy, planned.grid) if planned and gy is not None else (None, None)
+            histograms[structure.name] = Histograms(planned=planned_curve, today=curve)
+            results[structure.name] = StructureResult(
+                kind=structure.kind,
+                colour="#{:02x}{:02x}{:02x}".format(*structure.colour),
+                carried=one.how,
+                planned=planned_figures,
+                today=figures,
+                planned_ml=before.volume_ml,
+                today_ml=now.volume_ml,
+                cautions=[one.doubt.rstrip(".")] * bool(one.doubt) + cautions.of(now.points_mm, structure.kind),
+            )
+    return results, histograms
 
 
 def _body_change_percent(ct: Anatomy, today: Anatomy, measured: np.ndarray) -> float:

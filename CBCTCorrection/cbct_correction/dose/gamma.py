@@ -9,6 +9,11 @@ CUTOFF = 0.1
 _MOST_POINTS = 20_000
 """A random sample of this size gives a pass rate near 95% to within 0.3 points, 19 times in 20."""
 _SEARCH_STEPS = 5
+MISSING_NOTE = "Gamma was not measured. It needs PyMedPhys, which installs on Python 3.12 and older."
+
+
+def available() -> bool:
+    return bool(find_spec("pymedphys"))
 
 
 def pass_rate(
@@ -16,10 +21,10 @@ def pass_rate(
 ) -> float | None:
     """The percentage of the voxels of `tissue` that pass, with `percent` of the highest planned dose in it.
 
-    None if there is no such voxel, or no PyMedPhys, which has no release for the newest Pythons.
+    None if there is no such voxel, or no PyMedPhys.
     """
     highest = float(planned.max(where=tissue, initial=0))
-    if not highest or not find_spec("pymedphys"):
+    if not highest or not available():
         return None
     import pymedphys
 

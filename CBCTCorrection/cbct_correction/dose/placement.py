@@ -7,29 +7,16 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.correction.pipeline import Correction
-from cbct_correction.dose.export import DailyScan, PatientExport
 from cbct_correction.image.filters import dilated, eroded, in_plane
 from cbct_correction.image.grid import VoxelGrid, resample, transformed
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
-from cbct_correction.io.transforms import SeriesUids, list_registrations
 
-OWN_MATCH = "own match"
 _OWN_MATCH_NOTE = (
     "No registration or shared frame of reference tells how the patient was treated, so the scan was matched to the "
     "planning CT here. That hides any set-up error, and may lie over 10 mm from a match on soft tissue or markers."
 )
 _NOTABLE_MM, _SPECK_MM = 5.0, 3.0
-
-
-def treated_position(scan: DailyScan, export: PatientExport) -> tuple[np.ndarray | None, str]:
-    """The matrix that moves the planning CT onto the scan as the treatment machine did, and where it comes from."""
-    uids = [SeriesUids.of_headers([header]) for header in (scan.header, export.ct_header)]
-    if export.registrations and (found := list_registrations([export.folder], *uids, files=export.registrations)):
-        return found[0].matrix, "registration" if len(found) == 1 else f"newest of {len(found)} registrations"
-    if scan.found.frame and scan.found.frame == export.ct.frame:
-        return np.eye(4), "frame of reference"
-    return None, OWN_MATCH
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +43,7 @@ class PlacedScan:
         radii = in_plane(_SPECK_MM, grid.spacing_mm)
         borrowed = eroded(dilated(borrowed, radii), radii)  # Each speck would be a contour.
         apart_mm = np.linalg.norm(transformed(into_plan @ matched, isocentre_mm) - isocentre_mm)
-        notes = [_OWN_MATCH_NOTE] * (treated is None)
+        notes = [*correction.record.notes, *[_OWN_MATCH_NOTE] * (treated is None)]
         if apart_mm > _NOTABLE_MM:
             notes.append(f"As treated, the patient lies {apart_mm:.0f} mm from the best match of the whole scan.")
         return cls(Scan(hu, grid), measured, borrowed, notes)

@@ -55,7 +55,7 @@ class PlannedDose:
 
     @classmethod
     def from_engine(cls, engine: np.ndarray, grid: VoxelGrid, scale: float, basis: str) -> Self:
-        note = f"The export has no dose for this plan, so the planned dose is a generic pencil beam's too, {basis}."
+        note = f"The export lacks this plan's whole dose in Gy, so the planned dose is the pencil beam's too, {basis}."
         return cls(scale * engine, grid, np.zeros(engine.shape, bool), engine, grid, scale, note)
 
     def target_gy(self, targets_mm: Sequence[np.ndarray]) -> float:

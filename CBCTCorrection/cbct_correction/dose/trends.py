@@ -50,8 +50,8 @@ def _trends(fractions: Sequence[FractionResult], target_gy: float, levels: Actio
         trend("Target mean dose", "%", -mean, mean, change("target", "mean")),
         trend("Target D95", "%", -levels.target_d95_percent, None, change("target", "d95")),
         trend("Target D2", "%", None, levels.target_d2_percent, change("target", "d2")),
-        trend("Organ mean dose", "% of the target dose", None, levels.organ_mean_percent, change("organ", "mean")),
-        trend("Organ D2", "% of the target dose", None, levels.organ_d2_percent, change("organ", "d2")),
+        trend("Organ mean dose", "% of target", None, levels.organ_mean_percent, change("organ", "mean")),
+        trend("Organ D2", "% of target", None, levels.organ_d2_percent, change("organ", "d2")),
         trend("Gamma pass rate", "%", levels.min_gamma_percent, None, lambda day: {"": day["gamma"]}),
         trend("Body volume", "%", -volume, volume, lambda day: {"": day["body_change_percent"]}),
         trend("Beam depth", "mm", -depth, depth, lambda day: {n: mm["change"] for n, mm in day["depths_mm"].items()}),
@@ -71,8 +71,6 @@ def _sentence(
     trends: Sequence[Trend],
     crossings: Sequence[Crossing],
 ) -> str:
-    if not fractions:
-        return "No scan could be evaluated."
     gaps = ["no dose was calculated"] * bool(plan["refused"])
     gaps += [f"{_scans(len(failed))} could not be evaluated"] * bool(failed)
     ending = f", but {_listed(gaps)}." if gaps else "."
@@ -89,7 +87,8 @@ def _sentence(
             when = "on" if len(days) == 1 else f"{len(days)} times, first on"
             parts.append(f"{what} {when} {first}")
     count = len({crossing["fraction"] for crossing in crossings})
-    return f"Action levels were crossed on {count} of {_scans(len(fractions))}: {'; '.join(parts)}{ending}"
+    scans = f"{count} of {_scans(len(fractions))}" if len(fractions) > 1 else "the one scan"
+    return f"Action levels were crossed on {scans}: {'; '.join(parts)}{ending}"
 
 
 def _scans(count: int) -> str:

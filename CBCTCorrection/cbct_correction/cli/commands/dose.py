@@ -36,7 +36,8 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, reporter: Reporter) -> None:
     from cbct_correction.correction.scan_file import CorrectionSetup
-    from cbct_correction.dose.course import CourseRequest, problems_of, run_course
+    from cbct_correction.dose.course import problems_of, run_course
+    from cbct_correction.dose.tasks import CourseRequest
     from cbct_correction.evaluation.depth.rays import as_table
 
     request = CourseRequest(

@@ -35,7 +35,8 @@ class GuidanceStage:
 
     def run(self, state: CorrectionState, progress: Progress) -> None:
         scan, guide = state.scan, self.guide
-        if scan.hu.shape == guide.ct.hu.shape and state.record.scan_checksum == checksum(guide.ct.hu):
+        is_the_ct = scan.hu.shape == guide.ct.hu.shape and state.record.scan_checksum == checksum(guide.ct.hu)
+        if is_the_ct and not guide.may_be_the_scan:
             raise CBCTError("The planning CT is the scan itself.")
         if (shading_hu := _shading_hu(guide.ct)) > _MOST_SHADING_HU:
             raise CBCTError(f"The planning CT is a CBCT by its shading of {shading_hu:.0f} HU, and would pass that on.")

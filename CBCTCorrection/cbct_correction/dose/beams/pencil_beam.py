@@ -72,7 +72,7 @@ def _within_reach(places: Tensor, field: FluenceField, step_mm: float) -> Tensor
     """The indices of those that lie in the diverging field or within the kernel's radius of it."""
     distance = 1 + places[:, 1] * (step_mm / field.beam.source_axis_mm)
     near = distance > 0.2
-    for axis, lit in ((0, field.fluence_mu.any(1)), (2, field.fluence_mu.any(0))):
+    for axis, lit in ((0, field.fluence_mu.max(1)), (2, field.fluence_mu.max(0))):
         first, last = (np.flatnonzero(lit)[[0, -1]] - len(lit) / 2) / step_mm
         beside = (places[:, axis] - distance * ((first + last) / 2)).abs_() - distance * ((last - first) / 2)
         near &= beside < _KERNEL_RADIUS_MM / step_mm

@@ -22,7 +22,7 @@ def write_course_page(
 ) -> None:
     """The pictures of each day are taken from its folder in `outdir`."""
     if anonymous:
-        undated = [FractionResult(**{**fraction, "date": None}) for fraction in course["fractions"]]  # type: ignore
+        undated = [FractionResult(**{**fraction, "date": None}) for fraction in course["fractions"]]
         course = judge(course["plan"], undated, course["failed"], levels)
     fractions = course["fractions"]
     dates = [fraction["date"] for fraction in fractions]

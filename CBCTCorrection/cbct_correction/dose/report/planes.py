@@ -27,7 +27,7 @@ def dose_planes(fraction: Fraction, baseline: Baseline, gy: np.ndarray | None, d
     sizes_mm = np.array([np.delete(scan.hu[box].shape * scan.grid.spacing_mm, axis) for axis, box in enumerate(boxes)])
     rows = 1 if gy is None else 2
     figure = new_figure(rows * float(np.clip(7.9 * sizes_mm[:, 0].max() / sizes_mm[:, 1].sum(), 1.2, 2.1)) + 0.35)
-    panels = figure.subplots(rows, 3, width_ratios=sizes_mm[:, 1], squeeze=False)
+    panels = figure.subplots(rows, 3, width_ratios=sizes_mm[:, 1].tolist(), squeeze=False)
     washes = []
     for axis, (box, (height_mm, width_mm)) in enumerate(zip(boxes, sizes_mm, strict=True)):
         grid = scan.grid.cropped(box)

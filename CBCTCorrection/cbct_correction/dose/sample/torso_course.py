@@ -15,9 +15,9 @@ from cbct_correction.simulation.physics.grid import Grid, Point
 from cbct_correction.simulation.physics.phantoms import torso
 
 _TARGET_ZYX_MM, _TARGET_RADIUS_MM = (-15.0, -12.0, 12.0), 22.0
-_BODY_RADII_MM = np.array([112, 165])
+_HALF_DEPTH_MM, _HALF_WIDTH_MM = 112, 165
 _STRUCTURES: list[tuple[str, StructureKind, tuple[int, int, int], Point, Point]] = [
-    ("Body", "body", (0, 200, 0), (0, 0, 0), (np.inf, *_BODY_RADII_MM)),
+    ("Body", "body", (0, 200, 0), (0, 0, 0), (np.inf, _HALF_DEPTH_MM, _HALF_WIDTH_MM)),
     ("PTV", "target", (255, 40, 40), _TARGET_ZYX_MM, (_TARGET_RADIUS_MM,) * 3),
     ("Stomach", "organ", (255, 120, 255), (8, -36, 58), (34, 26, 36)),
     ("Left kidney", "organ", (255, 220, 0), (-42, 36, 62), (42, 24, 22)),
@@ -41,9 +41,8 @@ def write_torso_course(folder: Path) -> None:
     export = ExportWriter(folder, ct, structures, arc_plan(_TARGET_ZYX_MM[::-1], _TARGET_RADIUS_MM))
     grid = Grid.centred(48, 3, 200, 2)
     for week, lost_mm in enumerate(_LOST_MM):
-        density = (
-            torso(grid) * _filled(grid, (0, 0, 0), (np.inf, *(_BODY_RADII_MM - lost_mm))) if lost_mm else torso(grid)
-        )
+        thinner = _filled(grid, (0, 0, 0), (np.inf, _HALF_DEPTH_MM - lost_mm, _HALF_WIDTH_MM - lost_mm))
+        density = torso(grid) * thinner if lost_mm else torso(grid)
         scan = as_image(simulate_scan(density, grid, diameter_mm=400, seed=week), grid)
         # The scanner's frame is not the plan's. The registration says where the plan lies in it.
         match = affine(np.eye(3), rng.uniform(-15, 15, 3).round(1))
