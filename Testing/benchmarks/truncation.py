@@ -76,7 +76,7 @@ def placements(split, count):
     """Half of them cut. The air is noisy or clipped to -1000 HU."""
     patients = [Patient(subject.path) for subject in list_subjects(shared_data("ct"), split)]
     patients = [patient for patient in patients if patient.whole.sum() >= 10]
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     for number in range(count):
         patient, air, edge = rng.choice(patients), rng.choice(["noisy", "clipped"]), rng.choice(EDGES)
         *field, depth_mm = patient.placement(rng, cut=number % 2)

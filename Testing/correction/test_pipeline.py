@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import cbct_correction
 from cbct_correction import CBCTError, CBCTWarning, CorrectionOptions, load_model
 from cbct_correction.correction.pipeline import run_correction
-from cbct_correction.models.catalog import bundled_models
+from cbct_correction.models.catalog import DESTREAK_WEIGHTS, bundled_models
 from support.scans import like, small_pair, voxels
 
 MODEL = load_model()
@@ -146,6 +146,11 @@ def test_a_correction_within_the_models_uncertainty_is_not_applied():
 def test_values_that_cannot_be_a_ct_are_refused(values, cause):
     with pytest.raises(CBCTError, match=cause):
         run(like(CBCT, values(voxels(CBCT))))
+
+
+def test_the_second_stage_is_refused_as_the_first():
+    with pytest.raises(CBCTError, match="--destreak"):
+        run(CBCT, load_model(DESTREAK_WEIGHTS))
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

@@ -99,9 +99,11 @@ def _corrected(
     extend: bool = False,
     uncertainty: bool = False,
 ) -> Correction:
-    if ct is None and transform is not None:
-        raise CBCTError("A transform moves the planning CT, so it needs one.")
-    guide = Guide(ct, transform, extend) if ct is not None or extend else None
+    if ct is None and (extend or transform is not None):
+        raise CBCTError(
+            f"{'Extending borrows from' if extend else 'A transform moves'} the planning CT, so it needs one."
+        )
+    guide = None if ct is None else Guide(ct, transform, extend)
     loaded = model if isinstance(model, Model) else load_model(model)
     result = run_correction(image, loaded, options or CorrectionOptions(), guide=guide, uncertainty=uncertainty)
     caller = sys._getframe(2)

@@ -9,6 +9,12 @@ from cbct_correction.options import DEVICES, PLAIN_TEXT, SOFTWARE, Options, opti
 
 @dataclass(frozen=True)
 class CorrectionOptions(Options):
+    """Where and how the network runs, and whether streaks are removed too.
+
+    Example:
+        >>> corrected = correct(image, options=CorrectionOptions(device="cpu", destreak=True))
+    """
+
     device: str = option("auto", "Where the network runs. auto takes a CUDA GPU if that ends sooner.", choices=DEVICES)
     overlap: float | None = option(
         None, "Share of a patch that overlaps its neighbour. Each network has its own default.", limits=(0.0, 0.9)

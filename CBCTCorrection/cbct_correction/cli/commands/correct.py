@@ -47,7 +47,12 @@ def add_guiding(parser: ArgumentParser, metavar: str, description: str) -> None:
 
 
 def add_correcting(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="NAME|FILE", default=DEFAULT_MODEL, help="(default: %(default)s)")
+    parser.add_argument(
+        "--model",
+        metavar="NAME|FILE",
+        default=DEFAULT_MODEL,
+        help="A bundled model, or a .safetensors file that train wrote. (default: %(default)s)",
+    )
     add_options(parser, CorrectionOptions)
 
 

@@ -11,7 +11,7 @@ from cbct_correction.correction.state import CorrectionState
 from cbct_correction.errors import CBCTError
 from cbct_correction.image.body import body_of
 from cbct_correction.image.checks import check_grid
-from cbct_correction.image.filters import dilated, eroded, in_plane
+from cbct_correction.image.filters import dilated, eroded, in_plane, opened
 from cbct_correction.image.grid import Box, VoxelGrid, affine, bounding_box
 from cbct_correction.image.masks import SKIN_HU
 from cbct_correction.image.scan import Scan
@@ -25,7 +25,7 @@ from cbct_correction.registration.deformation import Deformation
 _RIM_MM = 3.5
 """The scan's outermost tissue is blurred with its padding or lies in a bright ring, and is replaced."""
 _BLEND_MM = 8.0
-_DIMMEST_TISSUE_HU = -800
+_BRIGHTEST_AIR_HU = -870
 _MARGIN_MM = 15.0
 """Around the CT's body, for its deformation."""
 
@@ -62,7 +62,7 @@ def extended(
     first, last = np.flatnonzero(measured.any((1, 2)))[[0, -1]]
     share = np.zeros(grid.shape[1:], np.float32)
     for index in range(filled[0].start, filled[0].stop):
-        plane, k = (index, *filled[1:]), index - own[0].start
+        plane, k = (index, filled[1], filled[2]), index - own[0].start
         planned = _planned(body, deformation, grid.cropped((slice(index, index + 1), *filled[1:])))
         borrowed[plane] = planned > AIR_HU + 0.5
         if first <= k <= last:
@@ -106,11 +106,12 @@ def _enlarged(grid: VoxelGrid, body: Scan) -> tuple[VoxelGrid, Box, Box]:
 
 def _share_of_scan(hu: np.ndarray, measured: np.ndarray, from_end_mm: float, spacing_mm: np.ndarray) -> np.ndarray:
     """In one slice. It rises from 0 at the edge of what was measured to 1 a little inside, and is 1 in measured air."""
-    rim, blend = (np.array(in_plane(mm, spacing_mm)[1:]) for mm in (_RIM_MM, _BLEND_MM))
+    rim, blend = (in_plane(mm, spacing_mm)[1:] for mm in (_RIM_MM, _BLEND_MM))
     inner = eroded(np.pad(measured, 1), rim)[1:-1, 1:-1]
-    share = (2 * ndimage.uniform_filter(inner, 2 * blend + 1, np.float32, "constant") - 1).clip(0, 1)
+    share = (2 * ndimage.uniform_filter(inner, 2 * np.array(blend) + 1, np.float32, "constant") - 1).clip(0, 1)
     share *= np.clip((from_end_mm - _RIM_MM) / _BLEND_MM, 0, 1)
-    return np.maximum(share, hu < _DIMMEST_TISSUE_HU) * inner
+    air = dilated(opened(hu < _BRIGHTEST_AIR_HU, rim), (1, 1)) & (hu < SKIN_HU)  # Noise in lung is too fine to count.
+    return np.maximum(share, air) * inner
 
 
 def _planned(body: Scan, deformation: Deformation, plane: VoxelGrid) -> np.ndarray:
@@ -118,7 +119,8 @@ def _planned(body: Scan, deformation: Deformation, plane: VoxelGrid) -> np.ndarr
     strides = np.maximum(body.grid.spacing_mm[1:] // plane.spacing_mm[1:], 1).astype(int)
     counts = -(-(np.array(plane.shape[1:]) - 1) // strides) + 1
     coarse = VoxelGrid((1, *counts), plane.to_world @ np.diag([*strides[::-1], 1, 1]))
-    where = (2 * deformation.indices(coarse, body.grid) + 1) / np.float32(body.hu.shape)[:, None, None, None] - 1
+    size = np.array(body.hu.shape, np.float32)[:, None, None, None]
+    where = (2 * deformation.indices(coarse, body.grid) + 1) / size - 1
     source, places = torch.from_numpy(body.hu)[None, None], torch.from_numpy(where).flip(0).permute(1, 2, 3, 0)[None]
     values = functional.grid_sample(source, places, padding_mode="border", align_corners=False)[0]
     values = functional.interpolate(values, ((counts - 1) * strides + 1).tolist(), mode="bilinear", align_corners=True)

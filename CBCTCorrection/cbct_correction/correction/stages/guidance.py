@@ -10,7 +10,8 @@ from cbct_correction.correction.stages.shading import LEFT_ALONE_NOTE
 from cbct_correction.correction.state import COPY_MM, CorrectionState, RegisteredCt
 from cbct_correction.errors import CBCTError
 from cbct_correction.image.field_of_view.masks import measured_voxels
-from cbct_correction.image.grid import VoxelGrid, transformed
+from cbct_correction.image.filters import in_plane, opened
+from cbct_correction.image.grid import VoxelGrid, bounding_box, transformed
 from cbct_correction.image.masks import SKIN_HU
 from cbct_correction.image.resampling import applied, averaging
 from cbct_correction.image.scan import Scan
@@ -63,10 +64,11 @@ class GuidanceStage:
 
 def _shading_hu(ct: Scan) -> float:
     """The mean change that the default model would make to a slab through the middle of the body."""
-    ct = ct.thinned(2.0)
-    areas = np.count_nonzero(ct.hu > SKIN_HU, axis=(1, 2))
+    areas = np.count_nonzero(ct.hu[:, ::4, ::4] > SKIN_HU, axis=(1, 2))
     middle, half = np.searchsorted(areas.cumsum(), areas.sum() / 2), round(_SLAB_MM / 2 / ct.grid.spacing_mm[0])
-    slab = ct.cropped((slice(max(middle - half, 0), middle + half + 1), slice(None), slice(None)))
+    slab = ct.cropped((slice(max(middle - half, 0), middle + half + 1), slice(None), slice(None))).thinned(2.0)
+    if (body := opened(slab.hu > SKIN_HU, in_plane(10, slab.grid.spacing_mm))).any():  # The couch only costs time.
+        slab = slab.cropped(bounding_box(body, margin=6))
     return apply_model(slab, load_model(), CorrectionOptions(device="cpu")).change_hu
 
 

@@ -54,7 +54,7 @@ def _evidence(outline: Outline, edge: Cylinder) -> float:
         if (abs(depths_mm) < 0.6 * outline.pixel_mm).mean() > 0.8:
             return np.inf
     evidence = [0.0]
-    for tolerance_mm in outline.pixel_mm * np.array([0.25, 0.55]):  # for a blurred edge, and for a sharp one
+    for is_sharp, tolerance_mm in ((False, 0.25 * outline.pixel_mm), (True, 0.55 * outline.pixel_mm)):
         for stretch in contacts(outline, depths_mm < tolerance_mm + _BAND_MM, edge):
             on_edge = abs(edge.depth_mm(stretch.place_mm, stretch.height_mm)) < tolerance_mm
             growth = ((~on_edge).sum() + 400 / outline.point_mm2) / _BAND_MM  # The 400 mm2 discount small stretches.
@@ -66,7 +66,8 @@ def _evidence(outline: Outline, edge: Cylinder) -> float:
             elif edge.tilt:
                 evidence.append(depth_mm / _SHALLOWEST_TILTED_MM)
             else:
-                evidence += [depth_mm / _SHALLOWEST_MM, min(_log_odds(stretch.abrupt, on_edge) / _SURE_LOG_ODDS, 1.1)]
+                is_blanked = is_sharp and _log_odds(stretch.abrupt, on_edge) > _SURE_LOG_ODDS
+                evidence += [depth_mm / _SHALLOWEST_MM, 1.1 * is_blanked]
     return max(evidence)
 
 

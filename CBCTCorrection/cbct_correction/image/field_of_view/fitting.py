@@ -38,7 +38,7 @@ class FieldOfView:
 
 def find_field(hu: np.ndarray, spacing_mm: np.ndarray) -> FieldOfView:
     """From axial slices in which all padding is air."""
-    size_mm = hu.shape[1:] * spacing_mm[1:]
+    size_mm = spacing_mm[1:] * hu.shape[1:]
     inscribed = Cylinder(complex(*(size_mm - spacing_mm[1:]) / 2), size_mm.max() / 2)
     unbounded = Cylinder(inscribed.centre_mm, np.inf)
     strides = np.maximum(np.rint(_STEP_MM / spacing_mm), 1).astype(int)

@@ -29,7 +29,7 @@ def measured_voxels(hu: np.ndarray, field: FieldOfView) -> np.ndarray:
     measured, inward = scanned_voxels(hu), max(1, round(_END_MM / field.spacing_mm[0]))
     areas = np.array([np.count_nonzero(plane) for plane in measured])
     first, last = (np.argmax(a > _PARTIAL * np.pad(a, (0, inward), "edge")[inward:]) for a in (areas, areas[::-1]))
-    rows, columns = np.indices(hu.shape[1:], sparse=True)
+    rows, columns = np.arange(hu.shape[1])[:, None], np.arange(hu.shape[2])
     for index in range(first, len(hu) - last):
         if index == first or field.edge.tilt:
             inside = field.depth_mm((np.array(index), rows, columns)) > field.spacing_mm[1]
