@@ -75,6 +75,18 @@ def test_dry_bone_in_air_is_a_ct(convert):
     assert np.array_equal(convert(image_of(skull)).hu, skull)
 
 
+@either_use
+def test_a_drawn_head_with_no_noise_is_a_ct(convert):
+    head = np.select([RADIUS < 0.8, RADIUS < 0.94, RADIUS < 1], [30.0, 900, 40], -1000)
+    assert np.array_equal(convert(image_of(head)).hu, head)
+
+
+@either_use
+def test_a_cbct_that_reads_half_of_water_is_the_same_with_an_offset(convert):
+    stored = (HU + 1000) // 2
+    assert np.array_equal(convert(image_of(stored)).hu, stored - 1000)
+
+
 def test_a_crop_with_no_air_can_be_measured_but_not_corrected():
     crop = image_of(HU[:, 20:44, 18:28], spacing_mm=0.5)
     assert np.array_equal(Scan.of(crop).hu, HU[:, 20:44, 18:28])

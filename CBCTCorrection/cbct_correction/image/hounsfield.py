@@ -12,6 +12,8 @@ _HIGHEST_HU = np.iinfo(np.int16).max
 _BRIGHTEST_AIR_HU, _DARKEST_AIR_HU = -300, -1300
 _BONE_HU = 550
 """Tissue that is typically above this is bone, or is stored with an offset."""
+_DARKEST_STORED_TISSUE = 450
+"""With an offset, water is stored near 1000, but a large patient on an uncalibrated CBCT reads only half of that."""
 _SAMPLE_VOXELS = 200_000
 
 
@@ -38,23 +40,18 @@ def as_hounsfield(stored: np.ndarray, dtype: type = np.float32, clipped: bool = 
 
 
 def as_release_0_2_read(stored: np.ndarray) -> np.ndarray:
-    """What the scan's checksum in a record of that release stands for. It knew neither HU + 1024 nor a zero border."""
+    """The HU from which release 0.2.0 took a scan's checksum. It knew neither HU + 1024 nor a border of zeros."""
     return _converted(stored, 1000 * bool(np.fmin.reduce(stored, axis=None) >= 0), np.float32, True, True)
 
 
 def _converted(stored: np.ndarray, offset: int, dtype: type, clipped: bool, has_air: bool) -> np.ndarray:
     hu: np.ndarray = np.empty(stored.shape, dtype)
-    # Whole planes, because numpy compares with a scalar more slowly.
-    shift, air, ceiling = (np.full(stored.shape[1:], value, np.int16) for value in (offset, AIR_HU, _HIGHEST_HU))
     for source, plane in zip(stored, hu, strict=True):
-        values = source - shift if offset else source
+        values = source.astype(np.result_type(source, np.float32)) - offset
         if clipped:
-            np.minimum(np.fmax(values, air), ceiling, out=plane, casting="unsafe")  # fmax also replaces NaN
+            plane[:] = np.minimum(np.fmax(values, AIR_HU), _HIGHEST_HU)  # fmax also replaces NaN.
         else:
-            with np.errstate(over="ignore"):
-                plane[:] = values
-            if stored.dtype.kind == "f":
-                plane[~np.isfinite(plane)] = AIR_HU
+            plane[:] = np.where(np.abs(values) <= np.finfo(np.float32).max, values, AIR_HU)
         # Air that reads a little off is left for a measurement to show.
         if has_air and (clipped or not _DARKEST_AIR_HU <= plane[0, 0] <= FAINTEST_BODY_HU):
             clear_padding(plane)
@@ -78,8 +75,8 @@ def _share_near(tissue: np.ndarray, typical: float) -> float:
 
 
 def _offset(sample: np.ndarray) -> int:
-    """Of an image with no negative values: 1024 if its air peaks near 24, else 1000, or 0 if water is not near that."""
-    if not _typical(sample[sample > FAINTEST_BODY_HU + 1000]) > _BONE_HU:
+    """For an image with no negative values: 1024 if its air peaks near 24, 0 if its tissue is too dark, else 1000."""
+    if not _typical(sample[sample > FAINTEST_BODY_HU + 1000]) > _DARKEST_STORED_TISSUE:
         return 0
     air = sample[(sample > 0) & (sample < 100)]  # Zero is padding, or air that was clipped.
     below, near, above = np.histogram(air, (0, 12.5, 36.5, 60.5))[0]
@@ -94,7 +91,10 @@ def _is_crop(sample: np.ndarray) -> bool:
 
 
 def _problem_with_offset(sample: np.ndarray) -> str:
-    """In a CT most tissue is close to water, and fat is darker than muscle. In MR, fat is the brightest tissue."""
+    """Why an image that was taken for HU + 1000 is no CT, if it is none.
+
+    In a CT most tissue is close to water, and fat is darker than muscle. In MR, fat is the brightest tissue.
+    """
     density = sample - AIR_HU
     body = sample > FAINTEST_BODY_HU
     tissue = density[body]
@@ -104,8 +104,8 @@ def _problem_with_offset(sample: np.ndarray) -> str:
     rows = np.flatnonzero(body.any(1))
     under_skin = density[rows, np.minimum(body[rows].argmax(1) + 1, body.shape[1] - 1)]
     bright_rind = np.percentile(under_skin, 75) > 1.35 * typical and np.mean(tissue > 1.4 * typical) > 0.2
-    inside = np.logical_or.accumulate(body, 1) & np.logical_or.accumulate(body[:, ::-1], 1)[:, ::-1]
-    dark_share = np.mean((density[inside] > 0.15 * typical) & (density[inside] < 0.7 * typical))
+    inside = density[_spanned(body)]
+    dark_share = np.mean((inside > 0.15 * typical) & (inside < 0.7 * typical))
     mostly_fat = np.percentile(tissue, 99.5) < 1.2 * typical and dark_share > 0.25  # and nothing like bone
     if bright_rind or mostly_fat:
         return "fat is its brightest tissue, as in MR"
@@ -113,17 +113,28 @@ def _problem_with_offset(sample: np.ndarray) -> str:
 
 
 def _problem_without_offset(sample: np.ndarray) -> str:
-    """Negative padding can make HU + 1000 pass for HU. Dry bone is as bright, but varies more and has no air at 0."""
+    """Why an image that was taken for HU is not, if it is not. Negative padding can make HU + 1000 pass for HU.
+
+    The body then looks like solid, even bone, and the air around it like water. Real bone varies more, or is hollow.
+    """
     tissue, scanned = sample[sample > FAINTEST_BODY_HU], sample[sample > AIR_HU]
-    dense = tissue[tissue > FAINTEST_BODY_HU + 1000]
+    is_dense = sample > FAINTEST_BODY_HU + 1000
+    dense = sample[is_dense]
     if dense.size <= 0.2 * tissue.size or _typical(dense) < _BONE_HU:
         return ""
     if _typical(tissue) > 2000:
         return f"its tissue would be at {_typical(tissue):.0f} HU"
+    if is_dense[_spanned(is_dense)].mean() < 0.4:  # a skull
+        return ""
     like_water_and_air = _share_near(dense, _typical(dense)) > 0.6 or np.mean(np.abs(tissue) < 100) > 0.1
     if like_water_and_air and (scanned.min() >= 0 or _typical(tissue) > 850):
         return "they look like HU + 1000 with negative padding"
     return ""
+
+
+def _spanned(mask: np.ndarray) -> np.ndarray:
+    """In each row, everything from the mask's first pixel to its last."""
+    return np.logical_or.accumulate(mask, 1) & np.logical_or.accumulate(mask[:, ::-1], 1)[:, ::-1]
 
 
 def _not_hounsfield(stored: np.ndarray, reason: str) -> CBCTError:
