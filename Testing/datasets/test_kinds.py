@@ -44,3 +44,9 @@ def test_a_name_counts_only_where_the_scanner_does_not_tell():
     assert kind_of(["CBCT 3"], {"ManufacturerModelName": "Unheard of"}) is Kind.CBCT
     assert kind_of(["CBCT 3"], {"ManufacturerModelName": "SOMATOM"}) is Kind.PLANNING_CT
     assert kind_of(["CBCT 3"], {"ManufacturerModelName": "XVI"}, corrected=True) is Kind.CORRECTED
+
+
+@pytest.mark.parametrize("name", ["cbct_large_fov", "CBCT FOV260", "cbct_high-dose", "cbct_not_corrected"])
+def test_a_protocol_in_the_name_does_not_hide_a_scan(name):
+    assert kind_of([name]) is Kind.CBCT
+    assert kind_of([f"{name}_mask"]) is Kind.NO_SCAN

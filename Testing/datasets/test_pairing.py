@@ -54,7 +54,7 @@ def test_a_doubtful_choice_is_refused(others, cause):
         chosen(cbct("p/x", 5, born="19500101"), *others)
 
 
-@pytest.mark.parametrize("nobody", ["", "Anonymous", "ANON", "0000"])
+@pytest.mark.parametrize("nobody", ["", "Anonymous", "ANON", "0000", "Anonymized patient", "XXXX", "PatientID"])
 def test_patients_without_a_real_id_are_told_apart_by_folder(nobody):
     cts = ct("p/a", 0, patient_id=nobody), ct("q/b", 5, patient_id=nobody)
     assert chosen(cbct("p/x", 5, patient_id=nobody), *cts) == "p/a"

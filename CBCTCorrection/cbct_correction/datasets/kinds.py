@@ -16,9 +16,13 @@ _FAN_BEAM_MODEL = re.compile(
     "aquilion|big bore|biograph|brilliance|discovery|emotion|lightspeed|optima|revolution|sensation|somatom", re.I
 )
 _NO_SCAN = re.compile(
-    r"(?<![a-z])(?:(?<!low.)dose|rtdose|(?:rt)?struct(?:ure)?(?:set)?|mask(?:ed)?|seg(?:ment(?:ation|ed)?)?"
+    r"(?<![a-z])(?:dose|rtdose|(?:rt)?struct(?:ure)?(?:set)?|mask(?:ed)?|seg(?:ment(?:ation|ed)?)?"
     r"|label(?:map)?|contour|roi|corrected|synth(?:etic)?(?:ct)?|sct|fov)s?(?![a-z])"
 )
+_PROTOCOL = re.compile(
+    r"(?:low|high|standard|full|half|small|medium|large|wide|extended).?(?:dose|fov)|fov.?\d{3}|no[nt].corrected"
+)
+"""Phrases that describe a scan, although they hold a word of `_NO_SCAN`."""
 
 
 class Kind(Enum):
@@ -74,7 +78,7 @@ def _kind_by_scanner(header: Header, scanners: BatchOptions) -> Kind:
 
 def _kind_by_name(names: Sequence[str]) -> Kind:
     for name in map(str.casefold, names):
-        if _NO_SCAN.search(name):
+        if _NO_SCAN.search(_PROTOCOL.sub("", name)):
             return Kind.NO_SCAN
         if kinds := {Kind.CBCT if word["cbct"] else Kind.PLANNING_CT for word in KIND_WORD.finditer(name)}:
             return kinds.pop() if len(kinds) == 1 else Kind.UNDECIDED

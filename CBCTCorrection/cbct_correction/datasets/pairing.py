@@ -54,6 +54,7 @@ class PlanningCts:
         return self._nearest(cbct, list({self._code_of(ct): ct for ct in reversed(found)}.values())[::-1])
 
     def _of_patient(self, cbct: FoundScan) -> list[FoundScan]:
+        """The CTs with the CBCT's patient ID, or else those in its folder, or else those that a REG joins to it."""
         if names_a_patient(cbct.patient_id) and (found := self._by_key[cbct.patient]):
             return found
         # Only its folder can join an image file to a series that has a patient ID.

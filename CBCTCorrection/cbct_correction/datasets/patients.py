@@ -1,9 +1,11 @@
-"""What patient IDs tell. Systems differ in their case. Standard library only."""
+"""Compares patient IDs, in any case of letters. Standard library only."""
 
 import re
 from collections.abc import Iterable
 
-_NOBODY = re.compile(r"[\W_0]*|anon(ym[a-z]*)?|unknown|none|n/?a|no.?id|removed|de.?identified")
+_NOBODY = re.compile(
+    r"[\W_0]*|[\W_x]*|(anon(ym[a-z]*)?|unknown|none|null|empty|n/?a|no|removed|de.?identified|patient|id|[\W_])*+"
+)
 
 
 def names_a_patient(patient_id: str) -> bool:
@@ -12,5 +14,5 @@ def names_a_patient(patient_id: str) -> bool:
 
 
 def patients_differ(patient_ids: Iterable[str]) -> bool:
-    """A blank ID differs from none."""
+    """Whether the IDs are of several patients. Blank ones are passed over."""
     return len({patient_id.strip().casefold() for patient_id in patient_ids} - {""}) > 1

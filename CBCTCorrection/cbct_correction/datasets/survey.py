@@ -37,7 +37,7 @@ class _SeriesPart:
     scan: FoundScan
     files: list[DicomFile] = field(default_factory=list)
     uid_hashes: set[int] = field(default_factory=set)
-    """Of the UIDs by which other objects can point at it. They take less room than the UIDs."""
+    """Hashes of the UIDs by which other objects can refer to it, which take less memory than the UIDs."""
 
 
 class Survey:
@@ -95,6 +95,8 @@ class Survey:
             kind = kind_of(names, corrected=bool(read_record(path)))
             self.scans.append(FoundScan(path, relative, kind, day=date_in(names)))
             return
+        if is_archive(path) and any(_is_named_cbct(name) for name in _member_names(path)):
+            self.problems[path] = "Image files are not read inside this zip archive; unpack it."
         with DicomStore(path) as store:
             for file in store.loose_files() + store.zipped_files():
                 place = _place_of(file)
@@ -174,12 +176,19 @@ class Survey:
 
 
 def searchable(inputs: Path) -> AbstractContextManager[Path]:
-    """What to survey for `inputs`. DICOM is read inside its archive, but image files must be unpacked first."""
-    if is_archive(inputs):
-        with open_archive(inputs) as archive:
-            if any(image_extension(Path(name)) for name in archive.namelist()):
-                return unpacked(inputs)
-    return nullcontext(inputs)
+    """The folder or archive to survey for `inputs`. An archive of image files or other archives is unpacked."""
+    names = _member_names(inputs) if is_archive(inputs) else []
+    must_unpack = any(image_extension(name) or name.suffix.lower() == ".zip" for name in names)
+    return unpacked(inputs) if must_unpack else nullcontext(inputs)
+
+
+def _member_names(path: Path) -> list[Path]:
+    with open_archive(path) as archive:
+        return list(map(Path, archive.namelist()))
+
+
+def _is_named_cbct(relative: Path) -> bool:
+    return bool(image_extension(relative)) and kind_of(split_path(relative)[1]) is Kind.CBCT
 
 
 def _place_of(file: DicomFile) -> Path:
