@@ -211,3 +211,12 @@ def test_reading_an_image_file_imports_neither_pydicom_nor_torch(image, tmp_path
     )
     command = [sys.executable, "-c", code, written(image, tmp_path / "scan.nrrd")]
     subprocess.run(command, check=True, cwd=Path(cbct_correction.__file__).parents[1])
+
+
+def test_a_nifti_in_metres_is_read_in_millimetres(image, tmp_path):
+    content = bytearray(written(image, tmp_path / "scan.nii").read_bytes())
+    for offset, count in ((80, 3), (268, 15)):  # the spacing; the origin and the affine matrix
+        np.frombuffer(content, "<f4", count, offset)[:] /= 1000
+    content[123] = 1
+    (tmp_path / "scan.nii").write_bytes(content)
+    assert read_volume(tmp_path / "scan.nii").image.GetSpacing() == pytest.approx(image.GetSpacing())

@@ -1,11 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError, DiskFull
 from cbct_correction.io.outputs import check_output
 from cbct_correction.io.reading import read_volume
+from cbct_correction.io.record import Record
 from cbct_correction.io.writing import write_volume
 from support.dicom import ct_slices, grid, random_hu, save
 from support.disk import room_for
@@ -99,3 +101,18 @@ def test_an_impossible_output_is_refused_before_any_work(name, cause, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(CBCTError, match=cause):
         check_output(tmp_path / name, [])
+
+
+@pytest.mark.parametrize(("extension", "is_kept"), [("", True), ("0_0_0_ab", False)])
+def test_an_unmarked_mask_is_removed_only_with_an_extended_result(image, extension, is_kept, tmp_path):
+    Record(checksum="ab", guide="cd", extension=extension).store_on(image)
+    write_volume(image, tmp_path / "out.nrrd")
+    sitk.WriteImage(sitk.Image(image.GetSize(), sitk.sitkUInt8), str(mask := tmp_path / "out-borrowed.nrrd"))
+    write_volume(image, tmp_path / "out.nrrd")
+    assert mask.exists() == is_kept
+
+
+def test_itk_reads_a_nifti_that_was_packed_in_several_parts(tmp_path):
+    values = np.random.default_rng(0).integers(0, 9, (9, 256, 256), np.int16)
+    write_volume(sitk.GetImageFromArray(values), tmp_path / "out.nii.gz")
+    assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(str(tmp_path / "out.nii.gz"))), values)

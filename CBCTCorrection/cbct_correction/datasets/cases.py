@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cbct_correction.errors import CBCTError
+from cbct_correction.io.atomic import naming_write_errors
 from cbct_correction.io.formats import detached_data, image_extension
 
 PATIENT_FILE = "patient.txt"
 PREPARATION_RECORD, SIMULATION_RECORD = "preparation.json", "simulation.json"
 PRIVATE_SUFFIX = ".private"
-"""Of the folder beside a prepared one that tells which scan is which."""
+"""Ends the name of the folder in which `prepare` keeps what identifies patients."""
 _VERDICTS = {False: "rejected", True: "accepted"}
 _ROLES = ("cbct", "ct", "mask")
 _NOT_CASES = (".", "overview", "__macosx")  # SynthRAD keeps its pictures in overview folders.
@@ -21,12 +22,12 @@ _NOT_CASES = (".", "overview", "__macosx")  # SynthRAD keeps its pictures in ove
 
 @dataclass(frozen=True)
 class Case:
-    """Its folder's name may identify the patient, so it is only ever shown to the user."""
+    """The folder of one pair. Its name may identify the patient, so it must stay out of logs and model files."""
 
     folder: Path
 
     def file(self, role: str) -> Path | None:
-        """An image file, or a DICOM folder."""
+        """The image file or DICOM folder that is named `role`: cbct, ct or mask."""
         found = [path for path in sorted(self.folder.iterdir()) if _role(path) == role]
         if len(found) > 1:
             raise CBCTError(f"It holds several {role} images: {', '.join(path.name for path in found)}.")
@@ -64,8 +65,8 @@ class Case:
         return next((verdict for verdict in _VERDICTS if self._marks(verdict)), None)
 
     def judge(self, verdict: bool) -> None:
-        """Changes none of the case's own files. A mark is renamed, as the user may have written the reason in it."""
-        try:
+        """Marks the case as accepted or rejected. An opposite mark is renamed, as it may hold the user's reason."""
+        with naming_write_errors(self.folder):
             for mark in self._marks(not verdict):
                 if not (renamed := mark.with_name(_VERDICTS[verdict] + mark.name[len("rejected") :])).exists():
                     mark.rename(renamed)
@@ -73,14 +74,12 @@ class Case:
                     mark.rename(mark.with_name(f"was-{mark.name}"))
             if not self._marks(verdict):
                 (self.folder / f"{_VERDICTS[verdict]}.txt").touch()
-        except OSError as error:
-            raise CBCTError(f"Cannot write in '{self.folder}': {error.strerror}.") from error
 
     def _marks(self, verdict: bool) -> list[Path]:
         return [path for path in self.folder.glob("*") if path.name.lower().split(".")[0] == _VERDICTS[verdict]]
 
     def digest(self) -> str:
-        """Of the images' content, by which a resumed run knows them again."""
+        """A hash of the images' files, by which a resumed run knows them again."""
         whole = hashlib.sha256()
         for role, path in self.files().items():
             parts = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path, detached_data(path)]

@@ -18,7 +18,7 @@ class FoundScan:
     place: Path
     """The folder or image file. A zip archive counts as a folder."""
     relative: Path
-    """The same, from the folder that was searched."""
+    """`place`, relative to the folder that was searched."""
     kind: Kind
     series: str = ""
     """The SeriesInstanceUID."""
@@ -29,7 +29,7 @@ class FoundScan:
     born: str = ""
     day: date | None = None
     time: str = ""
-    """Of day, as DICOM writes it."""
+    """The time of day, as DICOM writes it."""
     frame: str = ""
     """The FrameOfReferenceUID."""
     instance: str = ""
@@ -56,13 +56,13 @@ class FoundScan:
             "Its headers do not tell a CBCT from a planning CT. Name its scanner in --cbct-scanners or --ct-scanners."
         )
 
-    def read(self) -> Scan:
-        """Its errors do not quote the path, which may name the patient."""
+    def read(self, compact: bool = False) -> Scan:
+        """As `Scan.cleaned`. Its errors do not quote the path, which may name the patient."""
         try:
             volume = read_volume(self.place, self.series or None, self.files)
             if self.kind is Kind.CBCT and volume.resampled:
                 raise CBCTError("Slices are missing or unevenly spaced.")
-            return Scan.cleaned(volume.image)
+            return Scan.cleaned(volume.image, compact)
         except CBCTError as error:
             cause = str(error).removeprefix(f"Cannot read '{self.place}'. ")
             raise CBCTError(f"Cannot read the {'CBCT' if self.kind is Kind.CBCT else 'CT'}. {cause}") from error

@@ -26,7 +26,6 @@ def replacing(path: Path) -> Iterator[Path]:
     new_folders: list[Path] = []
     try:
         new_folders = [folder for folder in path.parents if not folder.exists()]
-        path.parent.mkdir(parents=True, exist_ok=True)
         with _draft_folder(path.parent) as folder:
             draft = folder / path.name
             try:
@@ -70,31 +69,43 @@ def filling(folder: Path) -> Iterator[Path]:
 
 def check_new_folder(folder: Path) -> None:
     """Raise `CBCTError` if `filling` could not write `folder`."""
-    try:
+    with naming_write_errors(folder):
         target = folder.resolve()
         if target.exists() and any(target.iterdir()):
             raise CBCTError(f"Cannot write '{folder}': it already holds files. Choose a new or empty folder.")
         if target == Path.cwd() or os.path.ismount(target):
             raise CBCTError(f"Cannot write '{folder}': it is a drive or the working folder. Name a folder inside it.")
-        check_writable_beside(target)
+    check_writable(target.parent, folder)
+
+
+def check_writable(folder: Path, output: Path | None = None) -> None:
+    """Raises `CBCTError` if `folder` cannot be created or written to. The error names `output`, if one is given.
+
+    It tries, because permissions do not tell on read-only mounts and network drives.
+    """
+    with naming_write_errors(output or folder):
+        existing = next(filter(os.path.lexists, (folder.absolute(), *folder.absolute().parents)), folder)
+        with _draft_folder(existing):
+            pass
+
+
+@contextmanager
+def naming_write_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise CBCTError(f"Cannot write '{folder}': {error.strerror}.") from error
-
-
-def check_writable_beside(path: Path) -> None:
-    """Raises `OSError`. Only trying tells the truth on read-only mounts and network drives."""
-    with _draft_folder(next(filter(os.path.lexists, path.absolute().parents), path.parent)):
-        pass
+        raise CBCTError(f"Cannot write '{path}': {error.strerror}.") from error
 
 
 @contextmanager
 def _draft_folder(parent: Path) -> Iterator[Path]:
-    """Not from `tempfile`, which on Windows retries for hours where it may not write.
+    """A hidden folder in `parent`, which is removed afterwards.
 
-    There it also makes folders for their owner alone, and files keep that when they are moved out.
+    `tempfile` will not do on Windows. It retries for hours where it may not write, and its folders are for their
+    owner alone, which files keep when they are moved out.
     """
     folder = parent / f"{DRAFT_PREFIX}{secrets.token_hex(4)}"
-    folder.mkdir(0o777 if os.name == "nt" else 0o700)
+    folder.mkdir(0o777 if os.name == "nt" else 0o700, parents=True)
     try:
         yield folder
     finally:

@@ -1,15 +1,15 @@
 """Packs and unpacks the voxels of image files with zlib."""
 
+import gzip
 import os
-import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
-_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _READ_BYTES = 1 << 16
 _PART_BYTES = 1 << 20
 
@@ -31,15 +31,7 @@ def inflate(stream: BinaryIO, size: int) -> np.ndarray:
 
 
 def write_gzip(content: bytes, stream: BinaryIO) -> None:
-    """Writes one gzip stream (RFC 1952) whose parts are packed side by side, as pigz does."""
+    """Packs it on all cores, as a gzip file of several members (RFC 1952, section 2.2)."""
     parts = (memoryview(content)[start : start + _PART_BYTES] for start in range(0, len(content), _PART_BYTES))
-    stream.write(_GZIP_HEADER)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        stream.writelines(pool.map(_deflated, parts))
-    stream.write(zlib.compress(b"", wbits=-zlib.MAX_WBITS))  # the closing block
-    stream.write(struct.pack("<II", zlib.crc32(content), len(content) % 2**32))
-
-
-def _deflated(part: memoryview) -> bytes:
-    packer = zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
-    return packer.compress(part) + packer.flush(zlib.Z_SYNC_FLUSH)
+        stream.writelines(pool.map(partial(gzip.compress, compresslevel=1, mtime=0), parts))

@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.image.checks import check_grid, check_header
+from cbct_correction.image.checks import check_header
 from cbct_correction.io.compression import inflate
 from cbct_correction.io.formats import IMAGE_IO, data_file_field, detached_data, image_extension, text_header
 from cbct_correction.io.itk_paths import for_itk, scratch_folder
@@ -49,7 +49,7 @@ def read_record(path: Path) -> Record | None:
 
 @contextmanager
 def _opened(path: Path, extension: str) -> Iterator[sitk.ImageFileReader]:
-    """A reader that has read the header. For NIfTI it has no voxels."""
+    """A reader that has read the header. It cannot go on to read a NIfTI file's voxels."""
     if IMAGE_IO[extension] == "NiftiImageIO":
         with scratch_folder() as folder:
             (folder / "header.nii").write_bytes(NiftiFile.open(path).header_for_itk())
@@ -74,7 +74,8 @@ def _read_nifti(path: Path) -> sitk.Image:
     file = NiftiFile.open(path)
     with _opened(path, ".nii") as reader:
         check_header(reader)
-        check_grid(reader.GetSize(), file.spacing_mm)
+        if not all(0 < step < math.inf for step in file.stated_spacing):
+            raise CBCTError("The header states no valid voxel spacing.")
     return _image_of(file.voxels(math.prod(reader.GetSize())), reader)
 
 

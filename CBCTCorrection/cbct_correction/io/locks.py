@@ -8,9 +8,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.atomic import DRAFT_PREFIX
+from cbct_correction.io.atomic import DRAFT_PREFIX, naming_write_errors
 
-LOCK = ".lock"
+LOCK = ".cbct-correction.lock"
 
 
 class FolderBusy(CBCTError):
@@ -26,15 +26,13 @@ def locked(folder: Path, waiting: Callable[[], None] | None = None) -> Iterator[
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     lock = FileLock(folder / LOCK)
     while not lock.is_locked:
-        try:
+        with naming_write_errors(folder), suppress(Timeout):
             folder.mkdir(parents=True, exist_ok=True)
             lock.acquire(timeout=0.5 if waiting else 0)
-        except Timeout as error:
+        if not lock.is_locked:
             if not waiting:
-                raise FolderBusy(f"Another process is working in '{folder}'.") from error
+                raise FolderBusy(f"Another process is working in '{folder}'.")
             waiting()
-        except OSError as error:
-            raise CBCTError(f"Cannot write '{folder}': {error.strerror}.") from error
     try:
         yield
     finally:

@@ -44,8 +44,8 @@ class NiftiFile:
         return cls(path, header)
 
     @property
-    def spacing_mm(self) -> tuple[float, ...]:
-        """As the header states it. ITK puts 1 mm in the place of zero, NaN and infinity."""
+    def stated_spacing(self) -> tuple[float, ...]:
+        """In the header's own unit. ITK would take zero, NaN and infinity for 1 mm."""
         return tuple(map(abs, self._field("pixdim")))
 
     def header_for_itk(self) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from cbct_correction.errors import CBCTError
-from cbct_correction.io.atomic import check_writable_beside
+from cbct_correction.io.atomic import check_writable, naming_write_errors
 from cbct_correction.io.formats import DETACHED, detached_data, mask_beside, output_extension
 from cbct_correction.io.image_files import read_header, read_record
 from cbct_correction.io.record import MARK_KEY
@@ -39,7 +39,7 @@ def check_output(output: Path, inputs: Sequence[Path], overwrite: bool = False, 
 
 
 def check_document(output: Path, suffix: str, inputs: Sequence[Path], overwrite: bool = False) -> None:
-    """The same for a report, a table or a template, whose name must end in `suffix`."""
+    """Like `check_output`, for a report, a table or an ROI template, whose name must end in `suffix`."""
     if output.suffix.lower() != suffix:
         raise CBCTError(f"Cannot write '{output}': the name must end in {suffix}.")
     _check_target(output, inputs, overwrite or starts_with(output, _OUR_DOCUMENTS[suffix]))
@@ -49,7 +49,9 @@ def earlier_result(output: Path) -> list[Path]:
     """The files that an earlier correction to `output` left: the volume, its mask, and their detached voxels."""
     record, mask = read_record(output), mask_beside(output)
     headers = [output] if record else []
-    if _is_our_mask(mask, beside_guided=bool(record and record.guide)):
+    # A NIfTI file's record has no checksum, and does not tell whether the guided volume was extended.
+    extended = bool(record and (record.extension or (record.guide and not record.checksum)))
+    if _is_our_mask(mask, extended):
         headers.append(mask)
     return headers + [header.with_suffix(".raw") for header in headers if _has_own_data_file(header)]
 
@@ -62,12 +64,12 @@ def starts_with(path: Path, signature: bytes) -> bool:
         return bool(re.search(signature, stream.read(_HEAD_BYTES)))
 
 
-def _is_our_mask(path: Path, beside_guided: bool) -> bool:
+def _is_our_mask(path: Path, beside_extended: bool) -> bool:
     if not (header := read_header(path)):
         return False
     if header.HasMetaDataKey(MARK_KEY) and header.GetMetaData(MARK_KEY):
         return bool(header.GetMetaData(MARK_KEY) == MASK_MARK)
-    return beside_guided and header.GetPixelID() == sitk.sitkUInt8  # Release 0.2.0 did not mark its masks.
+    return beside_extended and header.GetPixelID() == sitk.sitkUInt8  # Release 0.2.0 did not mark its masks.
 
 
 def _has_own_data_file(header: Path) -> bool:
@@ -78,7 +80,7 @@ def _has_own_data_file(header: Path) -> bool:
 
 
 def _check_target(output: Path, inputs: Sequence[Path], may_replace: bool) -> None:
-    try:
+    with naming_write_errors(output):
         # Resolved, because new/../scan.nrrd exists only once new/ has been created.
         if (target := Path(os.path.realpath(output))).exists():
             if any(target.samefile(file) for path in inputs for file in _files_at_risk(Path(path), target)):
@@ -91,9 +93,7 @@ def _check_target(output: Path, inputs: Sequence[Path], may_replace: bool) -> No
                 raise CBCTError(
                     f"'{output}' exists and is not an earlier result. Choose another name, or add --overwrite."
                 )
-        check_writable_beside(output)
-    except OSError as error:
-        raise CBCTError(f"Cannot write '{output}': {error.strerror}.") from error
+    check_writable(output.parent, output)
 
 
 def _files_at_risk(path: Path, target: Path) -> Iterator[Path]:

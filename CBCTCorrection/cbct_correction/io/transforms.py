@@ -22,7 +22,7 @@ __all__ = ["SeriesUids", "StoredRegistration", "find_registration", "list_regist
 
 _ITK_SUFFIXES = (".tfm", ".txt", ".h5", ".mat")
 _ROUNDING = np.array([1e-3, 1e-3, 1e-3, 0.1])
-"""By which each column of two matrices may differ, the last in mm, for them to be one registration."""
+"""Two matrices are one registration if their columns differ by no more than this. The last column is in mm."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class StoredRegistration:
 
 
 def read_transform(path: Path, scan: SeriesUids, reference: SeriesUids) -> np.ndarray:
-    """From a DICOM REG, or from the file that Slicer saves for a transform applied to the reference."""
+    """The matrix in a DICOM REG, or in the file that Slicer saves for a transform applied to the reference."""
     try:
         if not path.exists():
             raise CBCTError("The file does not exist.")
@@ -75,7 +75,7 @@ def list_registrations(
     by_images: list[StoredRegistration] = []
     by_frame: list[StoredRegistration] = []
     with quietly(), damage_as_error("registration"):
-        searched = places[:1] if files else dict.fromkeys(places)
+        searched = places[:1] if files else dict.fromkeys(places)  # Given files are read just once.
         everything = (one for place in searched for one in read_objects(place, SpatialRegistrationStorage, files))
         for instance in sorted(everything, key=_made_at, reverse=True):
             if matched := matching_items(instance, scan, reference):

@@ -70,7 +70,7 @@ def _write_directly(image: sitk.Image, draft: Path, extension: str) -> None:
         sitk.WriteImage(_with_storable_metadata(image, extension), str(plain), useCompression=False)
         whole = _voxel_bytes_in(plain) == sitk.GetArrayViewFromImage(image).nbytes  # ITK can miss a full disk.
     if not whole:
-        with plain.open("ab") as stream:  # ITK gives no cause, but the system does.
+        with plain.open("ab") as stream:  # ITK gives no cause, so write again to get the system's error.
             stream.write(sitk.GetArrayViewFromImage(image).data)
         raise OSError(errno.EIO, "the file came out incomplete")
     if extension == plain_extension:

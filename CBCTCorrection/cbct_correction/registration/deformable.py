@@ -22,7 +22,7 @@ MISFIT = 0.3
 """A difference in appearance above this counts less and less: it is gas, contrast agent or a change."""
 
 _STEPS = {8.0: 8, 4.0: 4}
-"""How many are taken at each voxel size in mm."""
+"""The number of Gauss-Newton steps at each voxel size in mm."""
 _NODE_MM = 16.0
 _REACH_MM = 100.0
 """Beyond the scan, the deformation fades over about this distance."""
@@ -43,7 +43,7 @@ def register_deformable(
     nodes = regridded(pairs[-1].grid, _NODE_MM, _REACH_MM)
     deformation, elasticity = Deformation.none(nodes), Elasticity(nodes, bending)
     for pair, (step_mm, steps) in zip(pairs, _STEPS.items(), strict=True):
-        gather = [matrix.T * (step_mm / _NODE_MM) for matrix in interpolating(nodes, pair.grid)]
+        to_nodes = [matrix.T * (step_mm / _NODE_MM) for matrix in interpolating(nodes, pair.grid)]
         axes = (pair.grid.to_world[:3, 2::-1] / step_mm).astype(np.float32)
         relative = pair.relative(pair.density, pair.known)
         own = appearance(relative)
@@ -58,16 +58,16 @@ def register_deformable(
             inner = usable & body
             misfit -= inner * smoothed(misfit.clip(-0.5, 0.5), inner, 2.0)
             weighted = slopes * (usable / (1 + (misfit / MISFIT) ** 2))
-            pull = applied(gather, weighted * misfit)
-            hold = np.stack([applied(gather, weighted * slope) for slope in slopes])
-            deformation = Deformation(nodes, elasticity.balanced(deformation.shifts_mm, pull, hold))
+            descent = applied(to_nodes, weighted * misfit)
+            hessian = np.stack([applied(to_nodes, weighted * slope) for slope in slopes])
+            deformation = Deformation(nodes, elasticity.balanced(deformation.shifts_mm, descent, hessian))
     while deformation.least_jacobian() < _LEAST_JACOBIAN:
         deformation = Deformation(nodes, applied(averaging(nodes, nodes, _NODE_MM / 2), deformation.shifts_mm))
     return deformation
 
 
 def appearance(relative: np.ndarray) -> np.ndarray:
-    """The edge between fat and muscle counts nearly as much as that of bone or air."""
+    """Relative density, stretched so that the edge of fat and muscle counts nearly as much as that of bone or air."""
     return 0.3 * np.tanh((relative - 1) / 0.1) + relative.clip(0.2, 1.6)
 
 
@@ -81,18 +81,18 @@ class Elasticity:
         laplacian = z + y + x + (_NODE_MM / _REACH_MM) ** 2
         self._stiffness = (bending * laplacian * (laplacian + _MEMBRANE)).astype(np.float32)
 
-    def balanced(self, shifts: np.ndarray, pull: np.ndarray, hold: np.ndarray) -> np.ndarray:
-        """The shifts at which the images' `pull`, less `hold` times the step, equals the field's resistance."""
+    def balanced(self, shifts: np.ndarray, descent: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+        """The shifts after one Gauss-Newton step, given the images' `descent` (minus the gradient) and `hessian`."""
 
         def force(flat: np.ndarray) -> np.ndarray:
             waves = flat.reshape(shifts.shape)
-            held = np.einsum("ij...,j...->i...", hold, applied(self._to_nodes, waves))
-            return (applied(self._to_waves, held) + self._stiffness * waves).ravel()
+            resisted = np.einsum("ij...,j...->i...", hessian, applied(self._to_nodes, waves))
+            return (applied(self._to_waves, resisted) + self._stiffness * waves).ravel()
 
-        diagonal = (np.einsum("iizyx->i", hold)[:, None, None, None] / hold[0, 0].size + self._stiffness).ravel()
+        diagonal = (np.einsum("iizyx->i", hessian)[:, None, None, None] / hessian[0, 0].size + self._stiffness).ravel()
         system, scaling = (
             LinearOperator((shifts.size,) * 2, how, dtype=np.float32) for how in (force, lambda flat: flat / diagonal)
         )
-        unbalanced = applied(self._to_waves, pull) - self._stiffness * applied(self._to_waves, shifts)
+        unbalanced = applied(self._to_waves, descent) - self._stiffness * applied(self._to_waves, shifts)
         change, _ = cg(system, unbalanced.ravel(), maxiter=8, M=scaling)
         return shifts + applied(self._to_nodes, change.reshape(shifts.shape))

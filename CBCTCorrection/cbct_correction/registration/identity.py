@@ -12,7 +12,7 @@ from cbct_correction.registration.similarity import COARSE_MM, RigidMatch
 
 STEP_MM = 3.0
 SAME_PATIENT = 0.75
-"""The least `likeness`."""
+"""The least `likeness` that two scans of one patient reach."""
 
 _MIN_COVERED = 0.4
 _MAX_TISSUE_IN_AIR = 0.25
@@ -21,7 +21,7 @@ _FEATURELESS = 0.006
 """The fine structure of a uniform phantom's CT, as a standard deviation, is below this."""
 _MIRROR = np.diag([-1.0, 1.0, 1.0])
 _MIRROR_GAIN = 0.025
-"""By which a mirror image must correlate better. A symmetrical phantom fits equally well both ways."""
+"""How much better a mirror image must correlate. A symmetrical phantom fits equally well both ways."""
 
 
 def check_identity(scan: Scan, reference: Scan) -> str:

@@ -39,7 +39,7 @@ def register_rigid(scan: Scan, reference: Scan) -> np.ndarray:
 
 
 def finest_fit(coarse: RigidMatch, poses: list[np.ndarray], points: int) -> tuple[np.ndarray, float]:
-    """The best of the `coarse` fits `poses` in fine detail, and by how much it correlates better than no movement.
+    """Refines the best `poses` on fine voxels. Returns the winner, and how much better it correlates than no movement.
 
     Spine, diaphragm and bowel can each give a fit, and only fine detail tells which is best.
     """

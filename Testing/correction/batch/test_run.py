@@ -278,3 +278,18 @@ def test_a_plan_that_lies_with_a_scan_is_listed_as_not_carried_over():
     plan = dataset(SOPClassUID=RTPlanStorage, SOPInstanceUID="1.2.3", Modality="RTPLAN")
     save([*fraction(), plan], Path("in/a"))
     assert "plan" in batch()[1][0]["message"].lower()
+
+
+def test_no_scan_in_an_archive_is_passed_over_in_silence():
+    save(fraction(), Path("scan"))
+    shutil.make_archive("course/day1", "zip", "scan")
+    with zipfile.ZipFile("course/day2.zip", "w") as archive:
+        archive.writestr("cbct.nrrd", "")
+    shutil.make_archive("all", "zip", "course")
+    Path("out").mkdir()
+    Path("out/.lock").write_text("another program's")
+    assert main(["batch", "all.zip", "out"]) == 1
+    summary = Path("out/batch-summary.csv").read_text("utf-8-sig").splitlines()
+    assert ",corrected," in summary[1]
+    assert "unpack it" in summary[2]
+    assert Path("out/.lock").read_text() == "another program's"

@@ -127,7 +127,7 @@ def test_compressed_pixels_are_decoded(codec, syntax, multi_frame, tmp_path):
 def test_syntaxes_that_we_cannot_encode_are_decoded_from_pydicoms_samples(name):
     path, plain = (Path(get_testdata_file(f"{stem}.dcm")) for stem in (name, "MR_small"))
     with DicomStore(path) as store:
-        stored = stored_frames(store, DicomFile(path), store.read(DicomFile(path), pixels=False))
+        stored = stored_frames(store, DicomFile(path))
     assert np.array_equal(stored[0], pydicom.dcmread(plain).pixel_array)
 
 

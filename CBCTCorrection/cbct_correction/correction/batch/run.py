@@ -1,6 +1,5 @@
 """Corrects every CBCT under a folder."""
 
-import gc
 import os
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -77,24 +76,16 @@ def _planning_cts(survey: Survey, folder: Path, scanners: BatchOptions) -> Plann
 def _run_tasks(tasks: dict[int, ScanTask], rows: list[SummaryRow], progress: Progress) -> None:
     """Puts each result in `rows`. After a stop, the scans that are in work are finished and no other is begun."""
     at_once = min(_MOST_AT_ONCE, os.cpu_count() or 1)
-    running: dict[Future[SummaryRow], int] = {}
 
-    def collect(futures: set[Future[SummaryRow]]) -> None:
-        for future in futures:
-            rows[running.pop(future)] = future.result()
-        gc.collect()  # pydicom leaves a copy of every slice that it writes in a cycle of references.
+    def run(index: int) -> None:
+        rows[index] = tasks[index].run()
 
-    gc.freeze()  # so that collecting need not search torch's objects each time
-    try:
-        with ThreadPoolExecutor(at_once) as threads:
-            for count, (index, task) in enumerate(tasks.items()):
-                progress(count / len(tasks), f"Scan {count + 1} of {len(tasks)}")
-                running[threads.submit(task.run)] = index
-                if len(running) == at_once:
-                    collect(wait(running, return_when=FIRST_COMPLETED).done)
-            collect(wait(running).done)
-    finally:
-        gc.unfreeze()
-        for future, index in running.items():
-            if future.done() and not future.exception():
-                rows[index] = future.result()
+    running: set[Future[None]] = set()
+    with ThreadPoolExecutor(at_once) as threads:
+        for count, index in enumerate(tasks, 1):
+            progress((count - 1) / len(tasks), f"Scan {count} of {len(tasks)}")
+            running.add(threads.submit(run, index))
+            while len(running) >= (at_once if count < len(tasks) else 1):
+                finished, running = wait(running, return_when=FIRST_COMPLETED)
+                for future in finished:
+                    future.result()  # Raises an error that ends the batch, such as a full disk.

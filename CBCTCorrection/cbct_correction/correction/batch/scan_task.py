@@ -34,7 +34,7 @@ _DRAWING = threading.Lock()
 
 @dataclass(frozen=True)
 class Reports:
-    """That each result gets a report, and how."""
+    """The options for the report beside each result."""
 
     anonymous: bool
     overwrite: bool
@@ -84,7 +84,10 @@ class ScanTask:
         )
 
     def _output(self) -> tuple[Path, bool]:
-        """It is named after all that goes into it, so none is ever replaced. Also tells if others lie beside it."""
+        """Where the result goes, and whether other versions of it lie there.
+
+        Its name holds a hash of all that goes into it, so that no result is ever replaced.
+        """
         scan, setup, planning = self.scan, self.setup, self.planning
         made_with = (__version__, setup.model.sha256, replace(setup.options, device="auto"), setup.equipment)
         guiding = (planning.extend, _content_of(planning.path, planning.files)) if planning else ()
@@ -100,7 +103,7 @@ class ScanTask:
         return output, any(path != output for path in versions)
 
     def _report(self, reports: Reports) -> None:
-        """From the files, so that a result that was finished earlier gets one too."""
+        """Writes the report from the files, so that a result of an earlier run gets one too."""
         from cbct_correction.evaluation.report.layout import ReportHeader  # Matplotlib takes a second to import.
         from cbct_correction.evaluation.report.page import report_correction
 
@@ -131,7 +134,7 @@ def _finished(output: Path, extended: bool) -> Record | None:
 
 
 def _content_of(place: Path, files: Sequence[DicomFile]) -> list[int]:
-    """By content, since copying a course changes its dates, and an export made again may keep its UIDs."""
+    """Checksums of a scan's files. File dates change with every copy, and a new export may keep the old UIDs."""
     if not files:
         return [zlib.crc32(path.read_bytes()) for path in (place, detached_data(place)) if path]
     with DicomStore(place) as store:

@@ -40,7 +40,7 @@ class SummaryRow:
 
 
 def first_row(scan: FoundScan, guided: bool = False) -> SummaryRow:
-    """The row of a scan before any work. Only a `guided` batch has a use for a series in a folder that is named ct."""
+    """The row of a scan before any work. `guided` says whether the batch looks for planning CTs."""
     row = SummaryRow(scan.relative.as_posix(), short_hash(scan.series) if scan.files else "", scan.scanner)
     # Exports also sort a CBCT into a folder named CT, after its modality, and it must not be passed over in silence.
     doubtful = scan.kind is Kind.PLANNING_CT and scan.files and not (scan.scanner_known or guided)

@@ -18,7 +18,7 @@ _model = cache(load_model)
 
 
 def registration_problem(cbct: Scan, ct: Scan, moved_by: np.ndarray) -> str:
-    """A sentence, or nothing. `ct` has been `moved_by` the registration."""
+    """Why the pair must not be trained on, or nothing. `ct` lies on `cbct`, after the registration `moved_by`."""
     if (degrees := turn_degrees(moved_by)) > MAX_TURN_DEGREES:
         return f"The registration failed: they match best {degrees:.0f} degrees apart."
     if problem := alignment_problem(cbct, ct):

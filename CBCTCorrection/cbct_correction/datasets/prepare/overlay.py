@@ -26,7 +26,8 @@ def overlay_png(pair: PairVolumes) -> bytes:
     for axis, (colours, squares) in enumerate(rows):
         others = [other for other in range(3) if other != axis]
         middle = round(np.average(np.arange(pair.mask.shape[axis]), weights=pair.mask.sum(tuple(others))))
-        cbct, ct, fov, mask = (part.take(middle, axis) for part in (pair.cbct, pair.ct, pair.fov, pair.mask))
+        cbct, ct = (hu.take(middle, axis).astype(np.float32) for hu in (pair.cbct, pair.ct))
+        fov, mask = pair.fov.take(middle, axis), pair.mask.take(middle, axis)
         # Shading would tint the whole body, so it is taken out for the colours.
         own, other = (_grey(relative_density(hu[None], spacing_mm[[axis, *others]])[0]) for hu in (cbct, ct))
         own, other = np.where(fov, own, other / 2), np.where(fov, other, other / 2)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cbct_correction.datasets.cases import PREPARATION_RECORD, PRIVATE_SUFFIX
+from cbct_correction.datasets.cases import PRIVATE_SUFFIX
 from cbct_correction.datasets.kinds import Kind
 from cbct_correction.datasets.prepare.private import ScanRow, private_folder
 from cbct_correction.datasets.prepare.result import Preparation
@@ -10,7 +10,7 @@ from cbct_correction.datasets.prepare.run import FAILED, PreparationRun
 from cbct_correction.datasets.survey import Survey, searchable
 from cbct_correction.errors import CBCTError
 from cbct_correction.image.scan import Scan
-from cbct_correction.io.atomic import check_writable_beside
+from cbct_correction.io.atomic import check_writable
 from cbct_correction.io.formats import folder_of
 from cbct_correction.io.reading import read_volume
 from cbct_correction.options.correction import BatchOptions
@@ -50,7 +50,7 @@ def prepare(
     studies, pairs = folder_of(Path(studies).expanduser()), Path(pairs).expanduser()
     private = Path(private).expanduser() if private else Path(f"{pairs.resolve()}{PRIVATE_SUFFIX}")
     _check_folders(studies, pairs, private)
-    target = Scan.cleaned(read_volume(align_to).image) if align_to else None
+    target = Scan.cleaned(read_volume(align_to).image, compact=True) if align_to else None
     with searchable(studies) as searched:
         survey = Survey(searched, scanners or BatchOptions(), part_of(progress, 0, _SURVEY_SHARE), without=pairs)
         if not survey.problems and not any(scan.kind in (Kind.CBCT, Kind.UNDECIDED) for scan in survey.scans):
@@ -73,7 +73,4 @@ def prepare(
 def _check_folders(studies: Path, pairs: Path, private: Path) -> None:
     if any(folder.resolve().is_relative_to(pairs.resolve()) for folder in (studies, private)):
         raise CBCTError(f"The studies and the private folder identify patients, so they must lie outside '{pairs}'.")
-    try:
-        check_writable_beside(pairs / PREPARATION_RECORD)
-    except OSError as error:
-        raise CBCTError(f"Cannot write '{pairs}': {error.strerror}.") from error
+    check_writable(pairs)

@@ -39,7 +39,7 @@ class PreparationRun:
         codes = {scan: row.code for row, scan in self._scans}
         self._prepared = PreparedCases(pairs, checksum(target.hu) if target else "", codes)
         self._cts = PlanningCts(codes, private.code_of)
-        self._planning_ct = lru_cache(maxsize=1)(lambda ct: PlanningCt(ct.read(), target))
+        self._planning_ct = lru_cache(maxsize=1)(lambda ct: PlanningCt(ct.read(compact=True), target))
         # A patient keeps their key even if the secret was lost or their folder renamed.
         self._keys: dict[str, str] = {}
         by_code = {code: case for cbct, (case, ct) in self._prepared.cases.items() for code in (cbct, ct)}
@@ -63,7 +63,7 @@ class PreparationRun:
             if self._prepared.cases and ct.patient not in self._keys:
                 progress(0, "Looking for earlier pairs")
                 with _failing(row):
-                    self._made_earlier(row, cbct.read(), ct)
+                    self._made_earlier(row, cbct.read(compact=True), ct)
         waiting = sorted((task for task in waiting if task[0].status == "waiting"), key=lambda task: task[0].ct)
         for count, (row, cbct, ct) in enumerate(waiting):  # in the order that reads each CT once
             progress(count / len(waiting), f"Pair {count + 1} of {len(waiting)}")
@@ -71,7 +71,7 @@ class PreparationRun:
                 self._make(row, cbct, ct)
 
     def _choose(self, row: ScanRow, cbct: FoundScan) -> FoundScan | None:
-        """The CT, if the pair has yet to be made."""
+        """The CBCT's planning CT. None if it has none, or if an earlier run has made its pair."""
         ct = None
         with _failing(row):
             ct = self._cts.of(cbct)
@@ -91,7 +91,7 @@ class PreparationRun:
         return case
 
     def _made_earlier(self, row: ScanRow, cbct: Scan, ct: FoundScan) -> bool:
-        """By its voxels, because an anonymiser gives the same scan new UIDs at each export."""
+        """Whether a case holds the same voxels. An anonymiser gives the same scan new UIDs at each export."""
         if code := self._prepared.by_voxels.get(checksum(cbct.hu)):
             self._keep_key(ct, self._found(row, code))
         return bool(code)
@@ -115,7 +115,7 @@ class PreparationRun:
                 row.status, row.message = FAILED if scan.kind is Kind.PLANNING_CT else row.status, _NO_CBCT
 
     def _make(self, row: ScanRow, cbct: FoundScan, ct: FoundScan) -> None:
-        if self._made_earlier(row, scan := cbct.read(), ct):
+        if self._made_earlier(row, scan := cbct.read(compact=True), ct):
             return
         start = stored_registration(cbct, ct)
         pair = self._planning_ct(ct).pair(scan, np.eye(4) if start is None else start)

@@ -26,6 +26,7 @@ class PairVolumes:
     grid: VoxelGrid
     cbct: np.ndarray
     ct: np.ndarray
+    """Both are int16."""
     fov: np.ndarray
     """What the CBCT scanned."""
     mask: np.ndarray
@@ -37,12 +38,12 @@ class PairVolumes:
     """Why it must not be trained on. Empty if it may be."""
 
     def images(self) -> dict[str, sitk.Image]:
-        types = {"cbct": np.int16, "ct": np.int16, "mask": np.uint8, "fov": np.uint8}
-        return {role: self.grid.image(getattr(self, role).astype(kind)) for role, kind in types.items()}
+        volumes = {"cbct": self.cbct, "ct": self.ct, "mask": self.mask.view(np.uint8), "fov": self.fov.view(np.uint8)}
+        return {role: self.grid.image(values) for role, values in volumes.items()}
 
 
 class PlanningCt:
-    """Does once what all of a CT's pairs need. With a `target`, the pairs lie on its voxels, as Harms's do."""
+    """Pairs one CT with its CBCTs. With a `target`, every pair is moved onto that CT's voxels, as in Harms et al."""
 
     def __init__(self, scan: Scan, target: Scan | None = None) -> None:
         self._scan, self._target = scan, target
@@ -58,27 +59,30 @@ class PlanningCt:
         grid, hu, fov = cbct.grid, cbct.hu, scanned_voxels(cbct.hu)
         ct_grid = self._scan.grid.moved(to_cbct)
         if self._target and not problem:
-            own, ct_grid = grid.moved(self._to_target @ np.linalg.inv(to_cbct)), self._on_target
+            own, ct_grid = grid.moved(self._to_target @ np.linalg.inv(to_cbct)), self._scan.grid.moved(self._to_target)
             grid = _covering(own, self._target.grid)
-            hu, fov = np.nan_to_num(resample(hu, own, grid), nan=AIR_HU), resample(fov, own, grid)
+            hu, fov = _as_int16(resample(hu, own, grid)), resample(fov, own, grid)
         ct = resample(self._scan.hu, ct_grid, grid)
-        body = resample(self._body, ct_grid, grid)
-        # Where the field's edge blurs tissue.
-        cut = dilated(body & ~fov, (1, *in_plane(_EDGE_MM, grid.spacing_mm)[1:]))
-        body = (body | body_mask(hu > SKIN_HU, grid.spacing_mm)) & ~cut
-        mask = body & fov & reached(ct)
+        mask, ct = reached(ct), _as_int16(ct)
+        mask &= self._scanned_body(Scan(hu, grid), fov, ct_grid)
         if not mask.any():
             raise CBCTError(problem or "The CBCT and the CT have no tissue in common.")
 
         width = body_width(Scan(self._scan.hu, ct_grid), mask, grid)
         margin = int(_MARGIN_MM / grid.spacing_mm[1:].min())
         box = (bounding_box(mask)[0], *bounding_box(mask, margin)[1:])
-        grid, hu, ct = grid.cropped(box), hu[box].round(), np.nan_to_num(ct[box], nan=AIR_HU).round()
+        grid, hu, ct = grid.cropped(box), _as_int16(hu[box]), ct[box]
         if ct.min() > SKIN_HU:  # A field inside the body: with no air, the CT would not be read as Hounsfield units.
-            ct = np.where(fov[box], ct, np.float32(AIR_HU))
-        # The very check that `train` will make, on the very voxels.
+            ct = np.where(fov[box], ct, np.int16(AIR_HU))
+        # `train` makes this check on these voxels, and must not refuse a pair that was written.
         problem = problem or alignment_problem(Scan(hu, grid), Scan(ct, grid))
         return PairVolumes(grid, hu, ct, fov[box], mask[box], to_cbct, width, problem)
+
+    def _scanned_body(self, cbct: Scan, fov: np.ndarray, ct_grid: VoxelGrid) -> np.ndarray:
+        """The body of either scan within the CBCT's field, less the tissue that the field's edge blurs."""
+        body, spacing_mm = resample(self._body, ct_grid, cbct.grid), cbct.grid.spacing_mm
+        blurred = dilated(body & ~fov, (1, *in_plane(_EDGE_MM, spacing_mm)[1:]))
+        return (body | body_mask(cbct.hu > SKIN_HU, spacing_mm)) & fov & ~blurred
 
     @cached_property
     def _body(self) -> np.ndarray:
@@ -93,9 +97,15 @@ class PlanningCt:
             raise CBCTError("Its CT cannot be aligned to the target's. Both must show one site, in one position.")
         return matrix
 
-    @property
-    def _on_target(self) -> VoxelGrid:
-        return self._scan.grid.moved(self._to_target)
+
+def _as_int16(hu: np.ndarray) -> np.ndarray:
+    """Rounded, with air for NaN. It works slice by slice to save memory."""
+    if hu.dtype == np.int16:
+        return hu
+    whole = np.empty(hu.shape, np.int16)
+    for plane, values in zip(whole, hu, strict=True):
+        plane[:] = np.rint(np.fmax(values, AIR_HU))
+    return whole
 
 
 def _covering(own: VoxelGrid, voxels: VoxelGrid) -> VoxelGrid:

@@ -55,7 +55,7 @@ def decimal(value: object) -> str:
 
 
 def set_contour_data(contour: Dataset, numbers: Iterable[str]) -> None:
-    """As bytes, since pydicom would take seconds over a set's coordinates. Implicit VR does not record the type."""
+    """Stores the numbers as bytes, which spares pydicom seconds of checking. Implicit VR does not record the type."""
     text = "\\".join(numbers).encode()
     contour.add_new("ContourData", "OB", text + b" " * (len(text) % 2))
 
@@ -79,7 +79,7 @@ def begin_series(target: Dataset, equipment: EquipmentOptions) -> None:
 
 
 def is_ours(header: Dataset) -> bool:
-    """Judged by two attributes that no option changes, since a planning system may rewrite one of them."""
+    """Whether this software wrote it. Two attributes say so, since a planning system may rewrite one of them."""
     return any(SOFTWARE in str(header.get(keyword)) for keyword in ("SoftwareVersions", "DerivationDescription"))
 
 
@@ -90,7 +90,7 @@ def record_in(header: Dataset) -> Record | None:
 
 
 def save(instance: Dataset, path: Path) -> None:
-    """In implicit VR, which every system must accept, and which alone can hold a contour of over 64 kB."""
+    """Writes implicit VR, which every system must accept, and which alone can hold a contour of over 64 kB."""
     instance.preamble = bytes(128)
     instance.file_meta = FileMetaDataset(
         dataset(

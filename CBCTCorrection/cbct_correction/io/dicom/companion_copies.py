@@ -19,7 +19,10 @@ _OF_THE_ORIGINAL = ("InstanceCreatorUID", "ReviewDate", "ReviewTime", "ReviewerN
 
 
 class CompanionWriter:
-    """Writes copies that point at `images`, the series of `header`. From `first` on, they succeed `source`."""
+    """Writes copies that refer to `images`, the new slices of the series of `header`.
+
+    The slice `images[first]` was made from the first of `source`, and so on.
+    """
 
     def __init__(
         self,

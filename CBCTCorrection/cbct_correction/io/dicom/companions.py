@@ -27,7 +27,7 @@ def examine(companion: Dataset) -> tuple[set[str], bool]:
 
 
 def _targets(companion: Dataset) -> set[str]:
-    """Scans can share a frame of reference, so that counts only where no images are named."""
+    """The UIDs that it refers to. Scans can share a frame of reference, so a frame counts only if no image is named."""
     frames = {roi.get("ReferencedFrameOfReferenceUID") for roi in items(companion, "StructureSetROISequence")}
     found = referenced_series(companion) or frames
     matches = [*items(companion, "RegistrationSequence"), *items(companion, "DeformableRegistrationSequence")]
@@ -65,7 +65,7 @@ def find_companions(scan: Volume) -> tuple[list[Dataset], list[str]]:
 
 
 def _what_is(header: Dataset) -> str:
-    """Without names or descriptions, which can identify the patient."""
+    """Its kind, for a note. Names and descriptions are left out, as they can identify the patient."""
     modality = str(header.get("Modality") or "DICOM of unknown kind")
     if is_ours(header):
         return f"{modality} of an earlier export"

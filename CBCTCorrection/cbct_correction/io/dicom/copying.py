@@ -29,9 +29,10 @@ _OF_THE_STUDY = (
 
 @dataclass(frozen=True)
 class Successors:
-    """What takes the place of the source in a copy."""
+    """The new series and images that a copy refers to, in place of the source's."""
 
     series: Mapping[str, str] = field(default_factory=dict)
+    """The new series' UID, by the source's."""
     images: Mapping[str, Mapping[int, Dataset]] = field(default_factory=dict)
     """By a source instance's UID and frame number, a reference to the new image."""
 

@@ -1,5 +1,6 @@
 """Writes a corrected volume as a derived CT series."""
 
+import gc
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -84,9 +85,9 @@ def series_header(source: Sequence[DicomSlice], record: Record, equipment: Equip
 def write_slices(
     image: sitk.Image, header: Dataset, source: Sequence[DicomSlice], folder: Path, first: int = 0
 ) -> list[Dataset]:
-    """Gives a reference to each new slice. Those from `first` on come from the slices of `source`.
+    """Writes a file for each slice, and returns references to them. Slice `first` comes from the first of `source`.
 
-    On the source's grid they lie exactly where those do; otherwise on the image's own.
+    If the image has the source's size, each slice keeps its source's position digit for digit.
     """
     voxels = sitk.GetArrayViewFromImage(image)
     piece = Dataset(header)
@@ -106,6 +107,7 @@ def write_slices(
         piece.add_new("PixelData", "OW", plane.astype("<i2").tobytes())
         save(piece, folder / f"CT.{index + 1:04}.dcm")
         references.append(reference(piece))
+    gc.collect(0)  # pydicom leaves a copy of each slice in a cycle of references, which would pile up in a batch.
     return references
 
 

@@ -55,7 +55,10 @@ def source_slices(volume: Volume) -> tuple[DicomSlice, ...]:
 
 
 def check_pairing(image: sitk.Image, source: Volume, patient_only: bool) -> None:
-    """For a volume that was not corrected from `source` just now. Scans share their grids, so the voxels decide."""
+    """Raises `CBCTError` unless `image` is the unedited correction of `source`, in its place.
+
+    Different scans share one grid, so the checksums of the voxels decide. With `patient_only`, any source will do.
+    """
     record = _record_of(image)
     slices = axial(image)
     voxels, whole = sitk.GetArrayViewFromImage(slices), sitk.GetArrayFromImage(sitk.Cast(slices, sitk.sitkInt16))

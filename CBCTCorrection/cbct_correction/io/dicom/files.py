@@ -50,10 +50,9 @@ class DicomStore(ExitStack):
         super().__init__()
         self._path, self._files = path, files
         self._archives: dict[Path, zipfile.ZipFile] = {}
-        self._pixels_at: dict[DicomFile, int] = {}
 
     def loose_files(self) -> list[DicomFile]:
-        """Files that were given all count as loose: none is a mere backup."""
+        """The files that were given, or else the DICOM files that lie outside zip archives."""
         return list(self._files) or [DicomFile(path) for path in files_under(self._path) if is_dicom(path)]
 
     def zipped_files(self) -> list[DicomFile]:
@@ -85,38 +84,13 @@ class DicomStore(ExitStack):
 
     def read(self, file: DicomFile, *, pixels: bool) -> pydicom.Dataset:
         """The file's data set, which is empty if it cannot be parsed."""
-        if file.member and not pixels:  # An image's header is short, and spares unpacking the rest.
-            start = self._start(file, _USUAL_HEADER_BYTES)
-            if _PIXEL_DATA_TAG in start:
-                header = self._parse(file, BytesIO(start), pixels)
-                if file in self._pixels_at:
-                    return header
+        if file.member and not pixels:  # An image's header is short, so the rest need not be unpacked.
+            start = BytesIO(self._start(file, _USUAL_HEADER_BYTES))
+            header = _parsed(start, pixels)
+            if start.read(4) == _PIXEL_DATA_TAG:
+                return header
         with self._open(file) as stream:
-            return self._parse(file, stream, pixels)
-
-    def pixel_element(self, file: DicomFile) -> bytes:
-        """All from the tag of the pixel data on, if reading the header has shown where that is. Otherwise nothing."""
-        if file not in self._pixels_at:
-            return b""
-        with self._open(file) as stream:
-            stream.seek(self._pixels_at[file])
-            return stream.read()
-
-    def _parse(self, file: DicomFile, stream: BinaryIO, pixels: bool) -> pydicom.Dataset:
-        explicit = stream.read(6)[4:].isalpha()
-        stream.seek(0)
-        try:
-            dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)
-            if "TransferSyntaxUID" not in dataset.file_meta:
-                dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian if explicit else ImplicitVRLittleEndian
-        except Exception:  # pydicom has no exception of its own for damaged files.
-            return pydicom.Dataset()
-        if stream.read(4) == _PIXEL_DATA_TAG:
-            self._pixels_at[file] = stream.tell() - 4
-        # A plain data set, since the one from dcmread holds on to a zipped file's bytes. Its items stay unparsed.
-        plain = pydicom.Dataset(dict(dataset.items()))
-        plain.file_meta = dataset.file_meta
-        return plain
+            return _parsed(stream, pixels)
 
     def _archive(self, path: Path) -> zipfile.ZipFile:
         if path not in self._archives:
@@ -137,6 +111,21 @@ class DicomStore(ExitStack):
         check_member_size(archive.getinfo(file.member))
         with archive_damage_as_error():
             return BytesIO(archive.read(file.member))
+
+
+def _parsed(stream: BinaryIO, pixels: bool) -> pydicom.Dataset:
+    explicit = stream.read(6)[4:].isalpha()
+    stream.seek(0)
+    try:
+        dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)
+        if "TransferSyntaxUID" not in dataset.file_meta:
+            dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian if explicit else ImplicitVRLittleEndian
+    except Exception:  # pydicom has no exception of its own for damaged files.
+        return pydicom.Dataset()
+    # The data set from dcmread would keep all of a zipped file's bytes in memory.
+    plain = pydicom.Dataset(dict(dataset.items()))
+    plain.file_meta = dataset.file_meta
+    return plain
 
 
 def _pattern(file: DicomFile) -> tuple[Path, str, str]:

@@ -15,12 +15,12 @@ CONTENT: dict[str, str] = {
     uid.SpatialRegistrationStorage: "RegistrationSequence",
     uid.DeformableSpatialRegistrationStorage: "DeformableRegistrationSequence",
 }
-"""By SOP class, the sequence without which an object says nothing."""
+"""By SOP class, the sequence that holds an object's content."""
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 def read_objects(path: Path, sop_class: str, files: Sequence[DicomFile] = ()) -> list[Dataset]:
-    """Those in a file, folder or zip archive, or among `files`, each once.
+    """The objects of `sop_class` in a file, folder or zip archive, or among `files`, each once.
 
     They are chosen by SOP class, because vendors give their own formats the same modality.
     """
@@ -36,7 +36,10 @@ def items(holder: Dataset, *keywords: str) -> Iterator[Dataset]:
 
 
 def is_cut(instance: Dataset) -> bool:
-    """Ask before using it: pydicom reads a cut file without complaint, and forgets an element's length once used."""
+    """Whether the object's file was cut short, which pydicom reads without complaint.
+
+    Call it before any attribute is used, because pydicom then forgets the length that the file stated.
+    """
     raw = (element for element in instance.values() if isinstance(element, RawDataElement))
     short = any(element.length not in (len(element.value or b""), _UNDEFINED_LENGTH) for element in raw)
     return short or (storage_class(instance) in CONTENT and CONTENT[storage_class(instance)] not in instance)

@@ -4,11 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
-from pydicom.uid import (
-    ExplicitVRLittleEndian,
-    ImplicitVRLittleEndian,
-    MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
-)
+from pydicom.uid import MultiFrameGrayscaleWordSecondaryCaptureImageStorage
 
 from cbct_correction.errors import CBCTError
 from cbct_correction.image.units import AIR_HU
@@ -20,19 +16,17 @@ from cbct_correction.io.itk_paths import scratch_folder
 _LAYOUT = ("Rows", "Columns", "NumberOfFrames", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
 
 
-def stored_frames(store: DicomStore, file: DicomFile, header: Dataset) -> np.ndarray:
-    """The stored integers of `file` as [frame, row, column]. `header` is what `store` has read of it."""
-    if header.get("SamplesPerPixel", 1) != 1 or header.get("PhotometricInterpretation") == "PALETTE COLOR":
+def stored_frames(store: DicomStore, file: DicomFile) -> np.ndarray:
+    """The stored integers of `file` as [frame, row, column]."""
+    dataset = store.read(file, pixels=True)
+    if dataset.get("SamplesPerPixel", 1) != 1 or dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
         raise CBCTError("The series holds colour images; a CT has one value per voxel.")
     try:
-        stored = _plain_words(store, file, header)
-        if stored is None:
-            stored = _decoded(store.read(file, pixels=True))
-        stored = stored.reshape(int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns)
+        stored = _decoded(dataset).reshape(int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns)
     except (ValueError, AttributeError) as error:
         raise cut_file_error(store, file) from error
     # The unused high bits may hold anything, and the sign is to be extended into them.
-    unused_bits = 8 * stored.itemsize - header.BitsStored
+    unused_bits = 8 * stored.itemsize - dataset.BitsStored
     return (stored << unused_bits) >> unused_bits if unused_bits > 0 else stored
 
 
@@ -41,30 +35,13 @@ def rescaled(stored: np.ndarray, piece: DicomSlice) -> np.ndarray:
     slope, intercept = float(piece.get("RescaleSlope", 1)), float(piece.get("RescaleIntercept", 0))
     if slope == 0 or not np.isfinite([slope, intercept]).all():
         raise CBCTError("A DICOM slice has no valid RescaleSlope or RescaleIntercept.")
-    extremes = (intercept, int(stored.min()) + intercept, int(stored.max()) + intercept)
-    if slope == 1 and intercept.is_integer() and max(map(abs, extremes)) < 2**15:
-        values = np.add(stored, np.int16(intercept), dtype=np.int16, casting="unsafe")
-    else:
-        values = stored.astype(np.float32) * np.float32(slope) + np.float32(intercept)
+    values = stored.astype(np.float32) * np.float32(slope) + np.float32(intercept)
     if (padding := piece.get("PixelPaddingValue")) is not None:
         # The cast mends a negative padding value that was written as unsigned.
         low, high = sorted(np.array([padding, piece.get("PixelPaddingRangeLimit", padding)]).astype(stored.dtype))
         values[(stored >= low) & (stored <= high)] = AIR_HU
-    whole = values if values.dtype == np.int16 else values.clip(-(2**15), 2**15 - 1).astype(np.int16)
-    return whole if whole is values or np.array_equal(whole, values) else values
-
-
-def _plain_words(store: DicomStore, file: DicomFile, header: Dataset) -> np.ndarray | None:
-    """Uncompressed 16-bit pixels, as nearly every CT has them, without parsing the header again. None for others."""
-    syntax = header.file_meta.TransferSyntaxUID
-    if syntax not in (ExplicitVRLittleEndian, ImplicitVRLittleEndian) or header.BitsAllocated != 16:
-        return None
-    element = store.pixel_element(file)
-    start = 12 if element[4:8] in (b"OW\0\0", b"OB\0\0") else 8  # after the tag, any VR and the length
-    count = int(header.get("NumberOfFrames") or 1) * header.Rows * header.Columns
-    if int.from_bytes(element[start - 4 : start], "little") != 2 * count:
-        return None
-    return np.frombuffer(element, "<i2" if header.PixelRepresentation else "<u2", count, start)
+    whole = values.clip(-(2**15), 2**15 - 1).astype(np.int16)
+    return whole if np.array_equal(whole, values) else values
 
 
 def _decoded(dataset: Dataset) -> np.ndarray:

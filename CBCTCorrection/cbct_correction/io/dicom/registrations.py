@@ -19,7 +19,10 @@ from cbct_correction.options.correction import EquipmentOptions
 
 
 def matching_items(registration: Dataset, scan: SeriesUids, reference: SeriesUids) -> tuple[Dataset, Dataset] | None:
-    """The item of each, if the registration joins the two. Images count before frames, which scans can share."""
+    """The registration's items for `scan` and for `reference`, or None if it does not join the two.
+
+    An item is known by the images that it names, and only then by its frame of reference, which scans can share.
+    """
     left = list(items(registration, "RegistrationSequence"))
     frames, own_frame = [item.get("FrameOfReferenceUID") for item in left], registration.get("FrameOfReferenceUID")
     if len(left) == 1 or (all(frames) and own_frame not in frames):
@@ -29,7 +32,7 @@ def matching_items(registration: Dataset, scan: SeriesUids, reference: SeriesUid
         return next((left.pop(index) for index, item in enumerate(left) if fits(item)), None)
 
     def may_be_scan(item: Dataset) -> bool:
-        """In one frame with the reference, the scan is only known as the reference's nameless partner."""
+        """If both scans share a frame, an item with no images is the scan's only once the reference has its own."""
         nameless = "MatrixRegistrationSequence" in item and not referenced_images(item)
         return scan.frame != reference.frame or bool(second and nameless)
 

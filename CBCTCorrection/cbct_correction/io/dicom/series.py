@@ -39,7 +39,7 @@ def choose_series(store: DicomStore, choice: str | int | None) -> Series:
 
 
 def cut_file_error(store: DicomStore, file: DicomFile) -> CBCTError:
-    # Known by its size, because exports name their files after the patient.
+    # The file is described by its size, because exports name their files after the patient.
     return CBCTError(f"A DICOM file of {store.size(file):,} bytes is cut short or damaged; export the series again.")
 
 
@@ -64,6 +64,7 @@ def storage_class(header: Dataset) -> str:
 
 
 def is_cut_in_header(header: Dataset) -> bool:
+    """Whether it may be a CT slice whose file ends before its pixels are described."""
     storage = storage_class(header)
     may_be_ct = _CT_STORAGE.startswith(storage) or storage.startswith(_CT_STORAGE + ".")
     return may_be_ct and "PixelRepresentation" not in header
@@ -103,7 +104,7 @@ def _labelled(found: list[Series]) -> dict[str, Series]:
 
 
 def _describe(series: Series) -> str:
-    """Without dates and free text, which can identify the patient."""
+    """For a message, so without dates and free text, which can identify the patient."""
     header = series[0][1]
     maker = " ".join(str(header.get("Manufacturer") or "unknown maker").split())
     return f"{maker}, {_slice_count(series)} slices of {header.get('Columns')}x{header.get('Rows')}"

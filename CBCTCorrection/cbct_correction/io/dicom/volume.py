@@ -1,7 +1,7 @@
 """Assembles a DICOM CT series into an image."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -66,9 +66,8 @@ def _slices(series: Series) -> list[DicomSlice]:
 
 
 def _voxels(store: DicomStore, stack: Stack) -> np.ndarray:
-    """int16 where that loses nothing, otherwise float32."""
-    headers = {piece.file: piece.header for place in stack.places for piece in place}
-    frames_of = lru_cache(maxsize=4)(lambda file: stored_frames(store, file, headers[file]))
+    """The values of all slices, as int16 where that loses nothing, and otherwise as float32."""
+    frames_of = lru_cache(maxsize=4)(partial(stored_frames, store))
     voxels: np.ndarray = np.empty((len(stack.places), *stack.size[1::-1]), np.int16)
     for index, place in enumerate(stack.places):
         values, *copies = (rescaled(frames_of(piece.file)[piece.frame], piece) for piece in place)
@@ -80,7 +79,7 @@ def _voxels(store: DicomStore, stack: Stack) -> np.ndarray:
 
 
 def _interpolated(voxels: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    """Linearly, at fractional indices of the slices."""
+    """Linear interpolation between slices, at the fractional indices `planes`."""
     result = np.empty((len(planes), *voxels.shape[1:]), voxels.dtype)
     for plane, at in zip(result, planes.tolist(), strict=True):
         below, share = int(at), np.float32(at % 1)

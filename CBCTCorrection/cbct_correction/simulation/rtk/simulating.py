@@ -21,7 +21,7 @@ from cbct_correction.errors import CBCTError, cause_of, ends_the_run
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.width import body_width
-from cbct_correction.io.atomic import check_new_folder, check_writable_beside
+from cbct_correction.io.atomic import check_new_folder, check_writable
 from cbct_correction.options.simulation import DEFAULT_SCANNER, SimulateOptions
 from cbct_correction.progress import Progress, silent
 from cbct_correction.simulation.rtk.acquisition import acquire, sampling
@@ -86,10 +86,7 @@ class Simulator:
         self._pairs, self._options = pairs, options
         self._scanner, self._name = read_scanner(path), re.sub(r"[^\w-]+", "_", path.stem)
         sampling(self._scanner, options.binning)  # refuses a binning once, and not for each CT
-        try:
-            check_writable_beside(pairs / SIMULATION_RECORD)
-        except OSError as error:
-            raise CBCTError(f"Cannot write '{pairs}': {error.strerror}.") from error
+        check_writable(pairs)
         self._earlier: dict[str, list[Path]] = defaultdict(list)
         """The cases that are there already, by the digest of their CT."""
         for case in sorted(pairs.glob("*")):
