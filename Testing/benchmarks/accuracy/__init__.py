@@ -1,4 +1,4 @@
-"""Measures a model against every figure of its card and of docs/shading.md: `make accuracy`."""
+"""Measures a model against every figure of its card and of docs/method/shading.md: `make accuracy`."""
 
 import runpy
 from collections import defaultdict
