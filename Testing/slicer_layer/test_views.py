@@ -18,8 +18,8 @@ from CBCTCorrectionLib.scene.windows import WindowLink, useSoftTissueWindow
 BEFORE_VIEWS, AFTER_VIEWS = LAYOUTS[2][1]
 
 
-def show(application, scan, corrected, framed=True):
-    showInRows(application, [Layers(scan), Layers(corrected)], corrected if framed else None)
+def show(application, scan, corrected):
+    showInRows(application, [Layers(scan), Layers(corrected)], corrected)
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_comparing_the_same_scan_again_keeps_the_users_place(
 ) -> None:
     show(application, scan, corrected)
     views["Red"].SetSliceOffset(32.8)
-    show(application, scan, corrected, framed=False)
+    show(application, scan, corrected)
     assert [views[name].GetSliceOffset() for name in ("Red", "Red+")] == pytest.approx([32.8, 32.8])
 
 

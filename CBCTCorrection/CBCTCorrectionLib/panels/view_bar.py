@@ -28,7 +28,6 @@ class ViewBar:
     def __init__(self, onError: Callable[[CBCTError], None]) -> None:
         self.review = Review()
         self._onError = onError
-        self._framed: object = None
         texts = {
             View.BEFORE_AFTER: (_("Before, after"), _("The scan above its correction.")),
             View.CHANGE: (_("Change"), _("What the correction added to the scan, in HU.")),
@@ -52,16 +51,12 @@ class ViewBar:
             one.setEnabled(review.offers(view))
 
     def showView(self, view: View) -> None:
-        """The views are fitted to the body only when that is another one, so the user keeps their place."""
         review = self.review
         if not (review.offers(view) and slicer.app.layoutManager()):
             return
         try:
             with responsive(self.widget):
-                rows = review.rows(view)
-                body = review.scan, review.judged.GetImageData().GetDimensions()
-                showRows(rows, None if body == self._framed else review.judged)
-                self._framed = body
+                showRows(review.rows(view), review.judged)
         except CBCTError as error:
             self._onError(error)
         if review.corrected and (borrowed := borrowedOf(review.corrected)):

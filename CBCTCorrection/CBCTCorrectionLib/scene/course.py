@@ -25,7 +25,7 @@ from CBCTCorrectionLib.scene.results import storeRecord
 from CBCTCorrectionLib.scene.segments import addSegment
 from CBCTCorrectionLib.scene.views import Layers
 from CBCTCorrectionLib.scene.volumes import addVolume, placedVoxels, readImage, volumeFrom
-from CBCTCorrectionLib.scene.windows import fadingTable, hideBelow, useColourScale
+from CBCTCorrectionLib.scene.windows import differenceColours, hideBelow, useColourScale
 
 _ROLES = ("DoseContours", "DoseToday", "DoseDifference", "DoseImage")
 _CHART = "DoseChart"
@@ -65,7 +65,7 @@ def fractionLayers(
     if not image or image.GetAttribute(_FOLDER) != fraction["folder"]:
         _loadFraction(owner, results, index)
     dose = owner.GetNodeReference("DoseDifference" if difference else "DoseToday")
-    return Layers(owner.GetNodeReference("DoseImage"), dose, 0.8 if difference else 0.4)
+    return Layers(owner.GetNodeReference("DoseImage"), dose, 0.45)
 
 
 def middleOfHighDose(owner: slicer.vtkMRMLScriptedModuleNode) -> np.ndarray | None:
@@ -143,7 +143,7 @@ def _loadFraction(owner: slicer.vtkMRMLScriptedModuleNode, results: CourseFolder
         useColourScale(dose, "vtkMRMLColorTableNodeFileColdToHotRainbow.txt", 0, _rounded(1.1 * targetGy, 4), "Gy")
         hideBelow(dose, lowGy)
         addVolume(scene, difference, f"{title} dose less the plan's")
-        useColourScale(difference, fadingTable(scene), -_rounded(lowGy, 1), _rounded(lowGy, 1), "Gy")
+        useColourScale(difference, differenceColours(scene), -_rounded(lowGy, 1), _rounded(lowGy, 1), "Gy")
     for role, node in zip(_ROLES, (contours, *maps), strict=False):
         attach(node, image)
         owner.SetNodeReferenceID(role, node.GetID())

@@ -8,6 +8,8 @@ import numpy as np
 import slicer
 
 from cbct_correction.image.grid import RAS_TO_LPS
+from CBCTCorrectionLib.scene.geometry import gridOf
+from CBCTCorrectionLib.scene.results import inputOf
 from CBCTCorrectionLib.scene.volumes import tissuePoints
 
 _TOP = ("Red", "Green", "Yellow")
@@ -25,6 +27,7 @@ LAYOUTS = {
 _ORIENTATIONS = ("Axial", "Coronal", "Sagittal")
 _SECOND_COLOURS = ("f9a99f", "c6e0b8", "f6e9a2")
 _MARGIN = 1.15
+_FRAMED = "CBCTCorrection.Framed"
 
 
 class Layers(NamedTuple):
@@ -61,8 +64,12 @@ def showInRows(
     rows: Sequence[Layers],
     framed: slicer.vtkMRMLScalarVolumeNode | None = None,
 ) -> None:
-    """Fills and links the views of the layout for `rows`. They fit the body in `framed`, or else keep their place."""
-    corners = _cornersOfAnatomy(framed) if framed else None
+    """Fills and links the views of the layout for `rows`.
+
+    They are fitted to the body in `framed`. The user keeps their place if they were last fitted to the same scan, or
+    to another result of it with the same extent.
+    """
+    corners = _cornersOfAnatomy(framed) if framed and _isNewlyFramed(application, framed) else None
     for names, orientation in zip(zip(*LAYOUTS[len(rows)][1], strict=True), _ORIENTATIONS, strict=True):
         top, *below = views = [application.GetSliceLogicByLayoutName(name) for name in names]
         for view, layers in zip(views, rows, strict=True):
@@ -77,6 +84,14 @@ def showInRows(
 def jumpTo(scene: slicer.vtkMRMLScene, lps: np.ndarray) -> None:
     """Scrolls every slice view to a point."""
     slicer.vtkMRMLSliceNode.JumpAllSlices(scene, -lps[0], -lps[1], lps[2], slicer.vtkMRMLSliceNode.OffsetJumpSlice)
+
+
+def _isNewlyFramed(application: slicer.vtkMRMLApplicationLogic, volume: slicer.vtkMRMLScalarVolumeNode) -> bool:
+    """The red view remembers, so that closing the scene forgets."""
+    view = application.GetSliceLogicByLayoutName("Red").GetSliceNode()
+    last, body = view.GetAttribute(_FRAMED), f"{(inputOf(volume) or volume).GetID()} {hash(gridOf(volume))}"
+    view.SetAttribute(_FRAMED, body)
+    return bool(body != last)
 
 
 def _cornersOfAnatomy(volume: slicer.vtkMRMLScalarVolumeNode) -> np.ndarray:

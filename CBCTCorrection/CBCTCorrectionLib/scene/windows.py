@@ -7,6 +7,7 @@ import slicer
 
 DIVERGING = "vtkMRMLColorTableNodeFileDivergingBlueRed.txt"
 _SOFT_TISSUE_WIDTH_HU, _SOFT_TISSUE_LEVEL_HU = 400, 40
+_CLEAR_SHARE = 0.2
 
 
 def useSoftTissueWindow(volume: slicer.vtkMRMLScalarVolumeNode, offsetHu: int = 0) -> None:
@@ -54,19 +55,19 @@ def hideBelow(volume: slicer.vtkMRMLScalarVolumeNode, lowest: float) -> None:
         display.ApplyThresholdOn()
 
 
-def fadingTable(scene: slicer.vtkMRMLScene) -> str:
+def differenceColours(scene: slicer.vtkMRMLScene) -> str:
     """The ID of a colour table from blue to red that is transparent in the middle, for a difference over an image."""
-    if (table := scene.GetSingletonNode("CBCTCorrectionFading", "vtkMRMLColorTableNode")) is None:
+    if (table := scene.GetSingletonNode("CBCTCorrectionDifference", "vtkMRMLColorTableNode")) is None:
         table = slicer.vtkMRMLColorTableNode()
-        table.SetSingletonTag("CBCTCorrectionFading")
-        table.SetName("Blue to red, fading")
+        table.SetSingletonTag("CBCTCorrectionDifference")
+        table.SetName("Dose difference")
         table.SetTypeToUser()
         table.SetNumberOfColors(255)
         table.GetLookupTable().SetRange(0, 255)
         for index in range(255):
-            strength = min(abs(index - 127) / 127, 1)
-            colour = (1, 1 - strength, 0.8 - 0.8 * strength) if index > 127 else (0.8 - 0.8 * strength, 1 - strength, 1)
-            table.SetColor(index, str(index), *colour, min(2.5 * strength, 1))
+            strength = abs(index - 127) / 127
+            colour = (1, 1 - strength, 0) if index > 127 else (0, 1 - strength, 1)
+            table.SetColor(index, str(index), *colour, float(strength > _CLEAR_SHARE))
         table = scene.AddNode(table)
     return str(table.GetID())
 
