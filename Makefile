@@ -4,7 +4,7 @@ CTS ?= ../shared/data/ct
 NETWORK ?= shading
 MEASURE := PYTHONPATH=Testing $(BIN)/python -m
 
-.PHONY: demo test format model accuracy results benchmark
+.PHONY: demo test format docs model accuracy results benchmark
 
 demo: .venv/runtime
 	$(BIN)/cbct-correction demo demo --course
@@ -18,6 +18,10 @@ test: .venv/test
 format: .venv/test
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: .venv/test
+	$(BIN)/python docs/generate_reference.py
+	$(BIN)/mkdocs build --strict
 
 model: .venv/runtime
 	$(BIN)/cbct-correction pretrain "$(CTS)" runs/$(NETWORK) --network $(NETWORK)

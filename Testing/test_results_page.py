@@ -11,7 +11,7 @@ from support.scans import small_pair
 
 
 def test_a_table_replaces_only_its_own_forerunner_on_the_page():
-    page = (Path(__file__).parents[1] / "docs" / "results.md").read_text("utf-8")
+    page = (Path(__file__).parents[1] / "docs" / "method" / "results.md").read_text("utf-8")
     scans = [{"mae": mae, "me": 0, "psnr": 30, "ssim": 0.9} for mae in (10, 20)]
     new = with_table(page, simulated_table("Simulated", {"Mine": scans}, ["a", "b"]))
     assert "\n| Mine | 15 | 0 | 30.0 | 0.900 | 10 | 20 |\n\n" in new

@@ -1,4 +1,4 @@
-"""Prints the figures of docs/dose.md."""
+"""Prints the figures of docs/method/dose.md."""
 
 import argparse
 from pathlib import Path

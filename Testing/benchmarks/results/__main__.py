@@ -1,4 +1,4 @@
-"""Writes the tables and pictures of docs/results.md."""
+"""Writes the tables and pictures of docs/method/results.md."""
 
 import argparse
 from functools import reduce
@@ -31,7 +31,7 @@ def main():
     def sheet(name, methods, scans):
         columns = [*methods, TRUTH]
         rows = {label: [result_of(method, scan, work).plane for method in columns] for label, scan in scans.items()}
-        save_sheet(docs / "results" / name, [method.name for method in columns], rows)
+        save_sheet(docs / "images" / name, [method.name for method in columns], rows)
 
     tables = []
     if arguments.only != "transfer":
@@ -44,9 +44,9 @@ def main():
         methods, clinic = transfer_methods(work), CLINIC_TEST.made_in(work)
         tables.append(simulated_table("Simulated clinic", scores([WATER, *methods], clinic)))
         sheet("transfer.jpg", methods, {scan.subject: scan for scan in clinic[:: CLINIC_TEST.scans]})
-    page = docs / "results.md"
+    page = docs / "method" / "results.md"
     page.write_text(reduce(with_table, tables, page.read_text("utf-8")), "utf-8")
-    print(f"Wrote {docs / 'results.md'}")
+    print(f"Wrote {page}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from cbct_correction.training.crossval.request import make_request
 from cbct_correction.training.data.cohort import CohortPair
 from cbct_correction.training.run.plan import make_plan
 
-DOCS = Path(__file__).parents[3] / "docs" / "crossval.md"
+DOCS = Path(__file__).parents[3] / "docs" / "how-to" / "compare.md"
 
 
 def deal(pairs, folding, seed):
