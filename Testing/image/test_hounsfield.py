@@ -60,6 +60,7 @@ def test_hazy_air_is_not_taken_for_an_offset_of_1024():
         pytest.param(np.abs(layered(30000, 4000, 1500, 0) * (1 + NOISE / 5)), id="PET in Bq/ml"),
         pytest.param(np.abs(layered(30, 350, 800, 0) + 15 * NOISE), id="MR"),
         pytest.param(np.abs(layered(60, 800, 1500, 0) + 15 * NOISE), id="MR as bright as water"),
+        pytest.param(np.abs(layered(30, 480, 100, 0) + 15 * NOISE), id="MR with its fat suppressed"),
         pytest.param(np.abs(np.where(RADIUS < 0.6, 250, 1000 * (RADIUS < 1)) + 15 * NOISE), id="MR of much fat"),
         pytest.param(np.where(np.hypot(X, Y) < 31, HU + 1000, -2000), id="HU + 1000 with negative padding"),
     ],

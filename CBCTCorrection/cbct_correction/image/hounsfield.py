@@ -99,15 +99,16 @@ def _problem_with_offset(sample: np.ndarray) -> str:
     body = sample > FAINTEST_BODY_HU
     tissue = density[body]
     typical = _typical(tissue)
-    if typical > 1850 or _share_near(tissue, typical) < 0.4:
+    has_bone = np.percentile(tissue, 99.5) > 1.2 * typical
+    # Only a patient makes a CBCT very dark, and a patient has bones.
+    if typical > 1850 or _share_near(tissue, typical) < 0.4 or (typical < _BONE_HU and not has_bone):
         return "its tissue is not close to water, as in MR, PET or dose"
     rows = np.flatnonzero(body.any(1))
     under_skin = density[rows, np.minimum(body[rows].argmax(1) + 1, body.shape[1] - 1)]
     bright_rind = np.percentile(under_skin, 75) > 1.35 * typical and np.mean(tissue > 1.4 * typical) > 0.2
     inside = density[_spanned(body)]
     dark_share = np.mean((inside > 0.15 * typical) & (inside < 0.7 * typical))
-    mostly_fat = np.percentile(tissue, 99.5) < 1.2 * typical and dark_share > 0.25  # and nothing like bone
-    if bright_rind or mostly_fat:
+    if bright_rind or (dark_share > 0.25 and not has_bone):
         return "fat is its brightest tissue, as in MR"
     return ""
 

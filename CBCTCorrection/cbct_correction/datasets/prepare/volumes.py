@@ -62,9 +62,10 @@ class PlanningCt:
             own, ct_grid = grid.moved(self._to_target @ np.linalg.inv(to_cbct)), self._scan.grid.moved(self._to_target)
             grid = _covering(own, self._target.grid)
             hu, fov = _as_int16(resample(hu, own, grid)), resample(fov, own, grid)
+        mask = self._scanned_body(Scan(hu, grid), fov, ct_grid)
         ct = resample(self._scan.hu, ct_grid, grid)
-        mask, ct = reached(ct), _as_int16(ct)
-        mask &= self._scanned_body(Scan(hu, grid), fov, ct_grid)
+        mask &= reached(ct)
+        ct = _as_int16(ct)
         if not mask.any():
             raise CBCTError(problem or "The CBCT and the CT have no tissue in common.")
 
