@@ -13,6 +13,8 @@ _METAL_HU = 2500
 
 
 class Binned:
+    """A scan, and its `density` averaged over voxels of about `step_mm`."""
+
     def __init__(self, image: sitk.Image, step_mm: float) -> None:
         scan = Scan.cleaned(image)
         self._image, self._hu = image, scan.hu

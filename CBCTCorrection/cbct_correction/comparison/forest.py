@@ -35,12 +35,24 @@ class Forest:
 
 
 def fit_forest(pairs: Iterable[tuple[sitk.Image, sitk.Image]], seed: int = 0, trees: int = TREES) -> Forest:
-    """From aligned (CBCT, CT) pairs, which are read one at a time. Needs scikit-learn."""
+    """Fits a random forest that corrects CBCTs. It needs scikit-learn.
+
+    Args:
+        pairs: Aligned (CBCT, CT) images, which are read one pair at a time.
+        seed: For the voxels that are drawn, and for the trees.
+        trees: How many trees to grow.
+
+    Raises:
+        CBCTError: scikit-learn is missing, an image is not in HU, or no pair overlaps.
+
+    Example:
+        >>> corrected = apply_forest(fit_forest([(cbct, ct)]), other_cbct)
+    """
     return grow_forest((draw_examples(cbct, ct, seed=seed) for cbct, ct in pairs), seed, trees)
 
 
 def apply_forest(forest: Forest, cbct: sitk.Image) -> sitk.Image:
-    """As int16 HU on the scan's grid. Structure finer than the forest's voxels is the scan's own."""
+    """The corrected `cbct`, as int16 HU on its grid. Structure finer than the forest's voxels is the scan's own."""
     patches = _Patches(cbct)
     offset = np.zeros(patches.gain.shape, np.float32)
     voxels = np.flatnonzero(patches.scanned)
@@ -54,7 +66,7 @@ def apply_forest(forest: Forest, cbct: sitk.Image) -> sitk.Image:
 def draw_examples(
     cbct: sitk.Image, ct: sitk.Image, left_out: sitk.Image | None = None, seed: int = 0, count: int = PAIR_VOXELS
 ) -> Examples:
-    """Not from the mask `left_out`, which by default is the gas that only one of the two scans has."""
+    """Random voxels of a pair, outside `left_out`. By default that is the gas that only one of the two scans has."""
     patches = _Patches(cbct)
     scan = patches.scan
     hu = Scan.of(ct).on(scan.grid)

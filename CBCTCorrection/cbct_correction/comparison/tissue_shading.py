@@ -29,7 +29,14 @@ _FITTED_VOXELS = 20_000
 
 
 def correct_shading(cbct: sitk.Image) -> sitk.Image:
-    """As int16 HU on the scan's grid."""
+    """The corrected `cbct`, as int16 HU on its grid.
+
+    Raises:
+        CBCTError: The image is not in HU, or holds too little soft tissue.
+
+    Example:
+        >>> corrected = correct_shading(read_volume("cbct.nrrd").image)
+    """
     scan = Binned(cbct, _STEP_MM)
     hu = to_hu(scan.density)
     solid = (relative_density(hu, scan.spacing_mm) > 0.7) & (scan.density > 0.3 * tissue_density(hu))

@@ -12,6 +12,7 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.depth.comparison import compare_depths
 from cbct_correction.evaluation.depth.density_table import DensityTable
 from cbct_correction.evaluation.depth.rays import as_point, as_table
+from cbct_correction.evaluation.rois.markups import Markups
 from cbct_correction.evaluation.rois.reading import Frames, RoiSource, read_rois
 from cbct_correction.evaluation.study import Study
 from cbct_correction.evaluation.table import Measurement
@@ -36,7 +37,7 @@ class LoadedScans:
     records: list[Record]
     reference: Scan | None
     reference_grid: VoxelGrid | None
-    """As it is stored."""
+    """The reference's grid as its file stores it, on which a segmentation may lie."""
     reference_fingerprint: str
     uncertainty: Scan | None
     """The error that the network expects in the last scan."""
@@ -145,14 +146,14 @@ def run_measurement(
         frames = replace(frames, onto_scan=motion @ frames.onto_scan)
     moved = loaded.reference and loaded.reference.moved(frames.onto_scan)
 
-    masks = [] if mask is None else read_rois(mask, first, options.roi_size_mm, frames).rois
-    if mask is not None and not masks:
+    masks = Markups() if mask is None else read_rois(mask, first, options.roi_size_mm, frames)
+    if mask is not None and not masks.rois:
         raise CBCTError("The mask is a line, which encloses no volume.")
     found = [read_rois(source, first, options.roi_size_mm, frames, anonymous) for source in rois]
     point_mm = None if depth_point is None else _point(depth_point, first, options.roi_size_mm, frames)
-    study = Study(loaded.scans, moved, masks, options, part_of(progress, 0.3, 0.6))
+    study = Study(loaded.scans, moved, masks.rois, options, part_of(progress, 0.3, 0.6))
     study.notes += ["The reference was registered rigidly to the scan."] * bool(register and moved)
-    study.notes += [note for markups in found for note in markups.notes]
+    study.notes += [note for markups in (masks, *found) for note in markups.notes]
     study.uncertainty = loaded.uncertainty
     study.read_records(loaded.records, lambda: loaded.reference_fingerprint)
     depths = None if point_mm is None else compare_depths(study, point_mm, densities, frames.patient_position)
@@ -163,7 +164,7 @@ def run_measurement(
 
 
 def _scan(name: str, image: sitk.Image) -> Scan:
-    """Whole numbers stay int16, which halves their memory, unless they are too near its limit to add to."""
+    """An image of whole numbers stays int16, which halves its memory, unless sums of its values could overflow."""
     try:
         scan = Scan.of(image)
     except CBCTError as error:

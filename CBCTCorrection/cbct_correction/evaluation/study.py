@@ -153,7 +153,7 @@ class Study:
         return roi
 
     def automatic_rois(self) -> list[Roi]:
-        """Tissue is told on the reference, or else on the last scan."""
+        """Cubes in uniform fat and muscle, which are found on the reference, or else on the last scan."""
         guide = self.volumes[-1] if self.reference_hu is None else self.reference_hu
         rois = place_rois(guide, self.volumes[0], self._covered(self.body), self.grid, self.options.roi_size_mm)
         if absent := sorted({"fat", "muscle"} - {roi.tissue for roi in rois}):
@@ -167,6 +167,7 @@ class Study:
         return np.where(self.mask, np.subtract(self.volumes[index], self.reference_hu, dtype=np.float32), 0)
 
     def _check_alignment(self) -> dict[int, NotMeasurable]:
+        """Raises `NotAligned` for the CBCT. Returns the other scans that cannot be scored, by their index."""
         if self.reference is None:
             return {}
         alignment = check_alignment(self.scans[0], self.reference)

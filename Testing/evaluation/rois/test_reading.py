@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +13,7 @@ from cbct_correction import CBCTError, Roi, measure
 from cbct_correction.evaluation.rois.reading import Frames, read_rois
 from cbct_correction.evaluation.rois.template import write_template
 from cbct_correction.image.grid import transformed
+from cbct_correction.io.writing import write_volume
 from support.bodies import GRID, X, Y, Z, ball, body, image, rigid, scan, voxels_of
 from support.dicom import save
 from support.structures import square, structure_set
@@ -141,3 +144,16 @@ def test_rtstruct_contours_holes_gaps_points_and_frames(tmp_path):
     path.write_bytes(path.read_bytes()[:-400])
     with pytest.raises(CBCTError, match="cut short"):
         read(path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take only Unicode names")
+def test_a_label_map_with_a_latin_1_name_is_read(tmp_path):
+    path = tmp_path / os.fsdecode("Müller.nrrd".encode("latin-1"))
+    write_volume(GRID.image(ball((0, 0, 0), 14).astype(np.uint8)), path)
+    assert np.array_equal(voxels_of(read(path)[0]), ball((0, 0, 0), 14))
+
+
+def test_a_bad_contour_in_the_mask_is_named(tmp_path):
+    contours = [square((0, 0, z), 20) for z in (-3, 0, 3)]
+    (path,) = save([structure_set({"Liver": [*contours, contours[0][:2]]}, "1.2")], tmp_path)
+    assert "1 of the 4 contours of 'Liver'" in " ".join(measure(image(body()), mask=path).notes)

@@ -15,6 +15,7 @@ from pydicom.data import get_testdata_file
 from pydicom.encaps import encapsulate
 from scipy.spatial.transform import Rotation
 
+from cbct_correction.cli.main import main
 from cbct_correction.errors import CBCTError
 from cbct_correction.io.dicom import volume as assembling
 from cbct_correction.io.dicom.files import DicomFile, DicomStore
@@ -185,6 +186,13 @@ def test_a_planning_ct_of_mixed_spacing_is_resampled_in_place(heights, step, tmp
         volume.check_even_slices()
     with pytest.raises(UnevenSlices):
         assembling.check_series(paths)
+
+
+def test_a_cbct_of_an_unknown_scanner_that_lost_every_other_slice_is_not_scored(tmp_path, capsys):
+    at_heights(MIXED, tmp_path / "cbct")
+    at_heights(MIXED, tmp_path / "ct")
+    assert main(["measure", str(tmp_path / "cbct"), "--reference", str(tmp_path / "ct")]) == 1
+    assert "no whole CBCT" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

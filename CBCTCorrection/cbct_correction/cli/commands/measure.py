@@ -142,7 +142,8 @@ def _check_outputs(arguments: Namespace) -> None:
 
 
 def _load(arguments: Namespace) -> tuple[LoadedScans, Frames, list[str], ReportHeader | None]:
-    """Keeps no image, since each would add half again to the memory of its scan."""
+    """Reads the inputs. The images are freed on return, and only their scans stay in memory."""
+    from cbct_correction.datasets.kinds import Kind, kind_of
     from cbct_correction.datasets.patients import patients_differ
     from cbct_correction.evaluation.measuring import LoadedScans
     from cbct_correction.io.reading import read_volume
@@ -151,11 +152,18 @@ def _load(arguments: Namespace) -> tuple[LoadedScans, Frames, list[str], ReportH
     reference = read_volume(arguments.reference, arguments.reference_series) if arguments.reference else None
     if patients_differ(_tag(volume, "PatientID") for volume in (*volumes, reference)) and not arguments.same_patient:
         raise CBCTError("The scans have different patient IDs. If that is meant, add --same-patient.")
+    for volume in volumes:
+        # Only a planning CT may have a mixed spacing. Without a reference, the image may itself be one.
+        if reference and volume.source and kind_of([], volume.source[0].header) is not Kind.PLANNING_CT:
+            volume.check_even_slices()
     images = {name: volume.image for name, volume in zip(_names(arguments), volumes, strict=True)}
     uncertainty = read_volume(arguments.uncertainty).image if arguments.uncertainty else None
     loaded = LoadedScans.of(images, reference.image if reference else None, uncertainty)
     header = _header(arguments, volumes, reference) if arguments.report else None
-    return loaded, *_frames(arguments, volumes[0], reference), header
+    frames, notes = _frames(arguments, volumes[0], reference)
+    resampled = (name for name, volume in zip(images, volumes, strict=True) if volume.resampled)
+    notes += [f"The slices of {name} are unevenly spaced, and were interpolated." for name in resampled]
+    return loaded, frames, notes, header
 
 
 def _names(arguments: Namespace) -> list[str]:

@@ -12,12 +12,12 @@ from cbct_correction.image.units import AIR_HU
 
 _PIXEL_MM = np.ones(3)
 _RIM_MM = 6
-"""Of a field that cuts the body. Shading there can darken tissue to air."""
+"""In this rim of a field that cuts the body, shading can darken tissue to air."""
 _MIN_LIMB_MM = 16
 
 
 class Section:
-    """On pixels of 1 mm. `axes` holds the LPS directions of the rows and the columns."""
+    """The plane through a point, on pixels of 1 mm. `axes` holds the LPS directions of the rows and the columns."""
 
     def __init__(self, scan: Scan, point_mm: np.ndarray, axes: np.ndarray) -> None:
         self._scan = scan
@@ -38,9 +38,7 @@ class Section:
     def shifted(self, along_mm: float) -> tuple[np.ndarray, np.ndarray]:
         """The HU in a plane that is nearer the head, and where the scan's grid reaches in it."""
         indices = self._scan.grid.indices(self._places_mm + np.array([0, 0, along_mm]))
-        on_grid = (np.abs(indices - (np.array(self._scan.hu.shape) - 1) / 2) <= np.array(self._scan.hu.shape) / 2).all(
-            -1
-        )
+        on_grid = ((indices >= -0.5) & (indices <= np.array(self._scan.hu.shape) - 0.5)).all(-1)
         hu = ndimage.map_coordinates(self._scan.hu, np.moveaxis(indices, -1, 0), np.float32, order=1, mode="nearest")
         return np.where(on_grid, hu, AIR_HU), on_grid
 

@@ -110,7 +110,7 @@ def _named(header: list[str]) -> list[int]:
 
 
 def _numeric(cells: list[str]) -> list[int]:
-    """The same for a table with no header."""
+    """The columns of HU and of density in a row of a table with no header, or nothing."""
     filled = [n for n, cell in enumerate(cells) if cell]
     return filled if len(filled) == 2 and all(_is_number(cells[n]) for n in filled) else []
 

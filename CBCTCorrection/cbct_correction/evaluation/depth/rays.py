@@ -72,7 +72,7 @@ def room_axes(patient_position: str) -> np.ndarray:
 
 
 class Rays:
-    """From a point to the source at each of `GANTRY_DEGREES`. Distances are from the point."""
+    """The rays from a point to the source at each of `GANTRY_DEGREES`, with distances measured from the point."""
 
     def __init__(self, scan: Scan, point_mm: np.ndarray, table: DensityTable, patient_position: str) -> None:
         self.depths_mm = np.full(len(GANTRY_DEGREES), np.nan)
@@ -104,19 +104,19 @@ class Rays:
         del self._pixels
 
     def drop_cuts_shown_by(self, reference: "Rays") -> None:
-        """The reference has tissue beyond this scan's field: an arm, or a flank that shading has turned into air."""
+        """Drops the rays along which the reference shows tissue beyond this scan's field: an arm or a flank."""
         flank = (reference._skin_mm > self._seen_mm + _FADE_MM / 2) & (self._skin_mm > self._seen_mm - _FADE_MM)
         arm = (reference._limb_mm > self._signal_mm) & (self._limb_mm == 0)
         self.depths_mm[flank | arm] = np.nan
 
     def drop_cuts_of(self, original: "Rays", guided: bool) -> None:
-        """A correction lacks what its scan lacks. An extension from a planning CT mends the field's whole rim."""
+        """Drops the rays that the uncorrected scan lacks, unless a planning CT has extended this one."""
         longer = self._signal_mm >= original._signal_mm + 3
         if not (guided and longer.any()):
             self.depths_mm[np.isnan(original.depths_mm) & ~longer] = np.nan
 
     def _cut_by_cone(self, scan: Scan, section: Section, k: float) -> np.ndarray:
-        """Where the tissue goes well on in the slices just nearer the middle, more steeply than skin does."""
+        """The rays that the cone cuts short: a few millimetres further in, the tissue reaches much further out."""
         slice_mm = scan.grid.spacing_mm[0]
         filled = np.flatnonzero(scan.hu[:, ::4, ::4].max((1, 2)) > SKIN_HU)
         if not filled.size or min(k - filled[0], filled[-1] - k) * slice_mm > _END_MM:

@@ -17,7 +17,7 @@ class BorrowedTissue(NamedTuple):
     mask: np.ndarray
     grid: VoxelGrid
     percent: float
-    """Of the body."""
+    """Its share of the body."""
 
 
 def rows(inputs: MetricInputs) -> Iterator[Row | str]:
@@ -33,7 +33,7 @@ def rows(inputs: MetricInputs) -> Iterator[Row | str]:
 
 
 def borrowed_tissue(study: Study) -> dict[int, BorrowedTissue]:
-    """By image. It is told from the voxels, since not every format that a result is saved in keeps its mask."""
+    """By the index of each guided image. It is found from the voxels, since not every format keeps the mask."""
     cbct, found = study.scans[0], {}
     for n in sorted(study.guided - {0}):
         scan = study.scans[n]

@@ -29,7 +29,7 @@ _LIT, _UNSURE, _NOT_GAS, _SOLID = 1, 2, 3, 4
 _RIM_MM = 10
 """Near the outline a mean has neighbours on one side only, which turns any slope of the shading into structure."""
 _SEAM_MM = 10
-"""Inside the field, over which an extended result passes from the scan to the planning CT."""
+"""The band inside the field in which an extended result passes from the scan to the planning CT."""
 _EDGE_CONTRAST = 0.6
 """Skin against air has about 0.8, and a rib or a fascia under a dark rim about 0.4."""
 
@@ -121,7 +121,7 @@ class AnatomyFeatures:
         return fine - middle, middle - coarse
 
     def _outline_shift(self, other: "AnatomyFeatures", judged: np.ndarray) -> Value:
-        """Where tissue only fades across `GAS_LEVEL`, as under a dark rim, there is no outline to keep."""
+        """The 95th percentile of the distance between the outlines. Tissue that fades out under a dark rim has none."""
         own, others = (_edge(one.body, along_z=0) & one._steps & judged for one in (self, other))
         if not own.any():
             return NotMeasurable("the scan has no outline")
@@ -168,7 +168,7 @@ def _levels(relative: np.ndarray) -> np.ndarray:
 
 
 def _clear_of_seam(field: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
-    """Well inside the widest reach of the field, and its ends. Those are where its cone starts to narrow it."""
+    """The part of the field that lies `_SEAM_MM` inside its rim, and as far from where the cone starts to narrow it."""
     areas = field.sum((1, 2))
     whole = areas >= 0.9 * np.median(areas[areas > 0]) if areas.any() else areas > 0
     reach = min(round(_SEAM_MM / spacing_mm[0]), int(whole.sum()) // 3)

@@ -19,7 +19,7 @@ def rows(inputs: MetricInputs) -> Iterator[Row]:
 
 
 def _uncertain_percent(study: Study) -> float | None:
-    """Of the body inside the CBCT's field of view, since borrowed tissue has no estimate."""
+    """The share of the body inside the CBCT's field of view, since borrowed tissue has no estimate."""
     if study.uncertainty is None:
         return None
     uncertain = resample(study.uncertainty.hu > UNCERTAIN_HU, study.uncertainty.grid, study.grid)

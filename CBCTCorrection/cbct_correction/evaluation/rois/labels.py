@@ -11,14 +11,17 @@ from cbct_correction.evaluation.rois.roi import Roi, check_roi_count
 from cbct_correction.image.checks import MAX_VOXELS
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.io.image_files import read_image_file
+from cbct_correction.io.itk_paths import for_itk
 
 _MAX_LABELS = 256
 
 
 def read_labels(path: Path, extension: str, name: str) -> list[Roi]:
     """One ROI for each segment of a Slicer segmentation, or for each value but 0 of any other image."""
-    if extension == ".nrrd" and (rois := _read_segments(path)):
-        return rois
+    if extension == ".nrrd":
+        with for_itk(path) as itk_name:
+            if rois := _read_segments(itk_name):
+                return rois
     return label_rois(read_image_file(path, extension), name)
 
 
@@ -32,11 +35,11 @@ def label_rois(image: sitk.Image, name: str) -> list[Roi]:
     return [Roi.segment(f"{name} {value:.0f}", labels == value, grid) for value in values]
 
 
-def _read_segments(path: Path) -> list[Roi]:
+def _read_segments(itk_name: str) -> list[Roi]:
     """Overlapping segments lie in separate layers, which ITK reads as the components of a vector."""
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO")
-    reader.SetFileName(str(path))
+    reader.SetFileName(itk_name)
     try:
         reader.ReadImageInformation()
         header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}

@@ -83,7 +83,7 @@ def parse_points(text: str, size_mm: float, is_fcsv: bool) -> Markups:
 
 
 def _fcsv_system(text: str) -> str:
-    """Before Slicer named the system, it was RAS."""
+    """The coordinate system that the file states. Older files state none, and are RAS."""
     stated = re.search(r"(?mi)^\W*CoordinateSystem *= *(\w+)", text)
     system = {"0": "ras", "RAS": "ras", "1": "lps", "LPS": "lps"}.get(stated[1].upper() if stated else "RAS")
     if system is None:

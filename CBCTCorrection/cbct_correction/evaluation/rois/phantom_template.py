@@ -18,7 +18,7 @@ _LEAST_CONTRAST_HU = 20
 _DIAMETERS_MM = (8, 50)
 _LEAST_ROUNDNESS = 0.7
 _ROI_SHARE = 0.55
-"""Of an insert's diameter, so that a cube's corners stay clear of its blurred edge."""
+"""An ROI's share of its insert's diameter, so that a cube's corners stay clear of its blurred edge."""
 _BLUR_MM, _RIM_MM, _SLAB_MM = 1.0, 4.0, 8.0
 _MAX_TRIES = 50
 
@@ -44,7 +44,7 @@ def phantom_template(ct: Scan, rois: Sequence[Roi] = ()) -> list[Roi]:
 
 
 def _find_inserts(ct: Scan) -> list[Roi]:
-    """In the middle of the slabs that show most of them."""
+    """An ROI for each round insert and one for the background, in the middle of the slabs that show most inserts."""
     steps = np.maximum(np.array([_SLAB_MM / 2, _BLUR_MM, _BLUR_MM]) // ct.grid.spacing_mm, 1).astype(int)
     ct = ct.cropped((slice(None), *(slice(None, None, step) for step in steps[1:])))
     pixel_mm, slabs = ct.grid.spacing_mm[1:], []

@@ -12,7 +12,7 @@ from cbct_correction.image.grid import Box, VoxelGrid, affine, bounding_box, res
 
 TISSUES = ("fat", "muscle", "soft tissue", "bone", "lung", "air", "bladder", "water")
 MAX_ROIS = 1000
-"""In one file."""
+"""The most that one file may hold."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from scipy import ndimage
 from cbct_correction.errors import CBCTError
 from cbct_correction.image.grid import VoxelGrid, affine, bounding_box
 from cbct_correction.image.masks import SKIN_HU, body_mask
+from cbct_correction.image.resampling import applied, area_weights
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import to_density
 from cbct_correction.simulation.rtk.projection import Samples
@@ -57,12 +58,14 @@ def place_ct(ct: Scan, field: Samples, cone_mm: float, rng: np.random.Generator)
     low, high = np.floor(low) - 1, np.ceil(high) + 1
     place = Samples(tuple((high - low + 1).astype(int)), field.spacing_mm, tuple(field.first_mm + low * voxel_mm))
 
-    density = to_density(ct.hu[slab])
-    for axis in (2, 1, 0):
+    density, widths, matrices = to_density(ct.hu[slab]), np.maximum(voxel_mm / own_mm, 1), []
+    for axis, (size, width) in enumerate(zip(density.shape, widths.tolist(), strict=True)):
         at = (place.axis_mm(axis) + centre_mm[axis]) / own_mm[axis] - (slab.start if axis == 0 else 0)
-        density = _resampled(density, axis, at, voxel_mm[axis] / own_mm[axis])
+        matrices.append(weights := area_weights(at, width, size) / width)
+        if axis == 0:  # Beyond the CT's ends lies more of the same; beyond its sides lies air.
+            weights[np.arange(len(at)), np.where(at < size / 2, 0, -1)] += 1 - weights.sum(1)
     to_ct = affine(np.diag((voxel_mm / own_mm)[::-1]), (first_mm / own_mm)[::-1])
-    return Placed(density, place, field, VoxelGrid(field.shape, ct.grid.to_world @ to_ct))
+    return Placed(applied(matrices, density), place, field, VoxelGrid(field.shape, ct.grid.to_world @ to_ct))
 
 
 def _isocentre(ct: Scan, length_mm: float, width_mm: float, rng: np.random.Generator) -> np.ndarray:
@@ -78,13 +81,3 @@ def _isocentre(ct: Scan, length_mm: float, width_mm: float, rng: np.random.Gener
     near = np.abs(np.arange(len(body)) * step_mm[0] - middle_mm) <= length_mm / 2
     in_plane_mm = ndimage.center_of_mass(body[near].sum(0)) * step_mm[1:]
     return np.array([middle_mm, *in_plane_mm + rng.uniform(-1, 1, 2) * min(_OFF_CENTRE_MM, width_mm / 16)])
-
-
-def _resampled(values: np.ndarray, axis: int, at: np.ndarray, step: float) -> np.ndarray:
-    """Means over cells `step` wide. Beyond the ends lies more of the same along z, and air in plane."""
-    size, width = values.shape[axis], max(step, 1)
-    edges = np.arange(size + 1) - 0.5
-    if axis == 0:
-        edges[[0, -1]] = -np.inf, np.inf
-    weights = np.diff(((edges - at[:, None]) / width).clip(-0.5, 0.5)).astype(np.float32)
-    return np.moveaxis(np.tensordot(weights, values, (1, axis)), 0, axis)

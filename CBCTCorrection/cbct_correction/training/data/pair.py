@@ -76,7 +76,9 @@ def _target(scan: Scan, reference: Scan) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _read_scan(path: Path, original: bool) -> Scan:
-    image = read_volume(path).image
+    image = (volume := read_volume(path)).image
+    if original:
+        volume.check_even_slices()
     if original and Record.of(image):
         raise CBCTError(f"Its {path.name} has already been corrected. Use the original scan.")
     try:
