@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 
-from cbct_correction.correction.batch.scan_task import Reports, ScanTask
+from cbct_correction.correction.batch.scan_task import BatchTask, Reports
 from cbct_correction.correction.batch.summary import Status, SummaryRow, check_summary, first_row, write_summary
 from cbct_correction.correction.planning_file import PlanningFile
 from cbct_correction.correction.scan_file import CorrectionSetup
@@ -54,7 +54,7 @@ def run_batch(
         if scan.kind is Kind.CBCT:
             # Loading the model here lets a bad one end the batch, rather than fail every scan.
             row = replace(rows[index], model=setup.model.card.name)
-            tasks[index] = ScanTask(scan, row, outdir, setup, planning, cts, reports)
+            tasks[index] = BatchTask(scan, row, outdir, setup, planning, cts, reports)
     with locked(outdir, lambda: progress(_SURVEY_SHARE, "Waiting for another batch in this folder")):
         remove_drafts(outdir)
         try:
@@ -73,7 +73,7 @@ def _planning_cts(survey: Survey, folder: Path, scanners: BatchOptions) -> Plann
     return PlanningCts(scans, lambda ct: short_hash(ct.series or ct.relative.as_posix()), presumed=apart)
 
 
-def _run_tasks(tasks: dict[int, ScanTask], rows: list[SummaryRow], progress: Progress) -> None:
+def _run_tasks(tasks: dict[int, BatchTask], rows: list[SummaryRow], progress: Progress) -> None:
     """Puts each result in `rows`. After a stop, the scans that are in work are finished and no other is begun."""
     at_once = min(_MOST_AT_ONCE, os.cpu_count() or 1)
 

@@ -41,7 +41,7 @@ class Reports:
 
 
 @dataclass
-class ScanTask:
+class BatchTask:
     scan: FoundScan
     row: SummaryRow
     outdir: Path
