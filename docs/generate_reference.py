@@ -49,11 +49,13 @@ def _commands() -> Iterator[str]:
             else:
                 own.append(line)
         yield from (f"## {name}", module.SUMMARY, "\n".join(own))
-        yield " ".join(f"As for [{home}](#{home}): {', '.join(flags)}." for home, flags in shared.items())
+        yield " ".join(f"It shares these with [{home}](#{home}): {', '.join(flags)}." for home, flags in shared.items())
 
 
 def _argument_line(action: Action) -> str:
     value = " ".join(action.metavar) if isinstance(action.metavar, tuple) else action.metavar or ""
+    if not value and action.nargs != 0:
+        value = "NUMBER" if action.type in (int, float) else "TEXT"
     value = {"?": f"[{value}]", "+": f"{value}..."}.get(str(action.nargs), value)
     text = ((action.help or "") % vars(action)).replace("*", r"\*")
     return f"- `{' '.join([*action.option_strings, value]).strip()}`" + (f": {text}" if text else "")
@@ -66,8 +68,8 @@ def _python() -> Iterator[str]:
     for name in sorted(public.keys() - options, key=lambda name: (name[0].isupper(), name)):
         yield from (f"## {name}", _signature(public[name]), *_described(public[name]))
     yield "## Options"
-    yield "These classes take [a command's flags](commands.md) as keywords, so `--max-mae-hu 50` is `max_mae_hu=50`."
-    yield ", ".join(f"`{name}`" for name in options)
+    yield "Each field is [the flag](commands.md) of the same name. A wrong value raises `CBCTError`."
+    yield "\n".join(f"- {_signature(public[name])}" for name in options)
 
 
 def _signature(item: Any) -> str:
@@ -90,7 +92,7 @@ def _described(item: Any) -> Iterator[str]:
         if title == "Args":
             yield "\n".join(re.sub(r"^(.*?):", r"- `\1`:", entry) for entry in entries)
         elif title in ("Returns", "Raises", "Warns"):
-            yield f"**{title}:** " + re.sub(r"^(CBCT\w+):", r"`\1`.", " ".join(entries))
+            yield re.sub(r"^(\w+)( CBCT\w+)?:? ", r"**\1\2:** ", f"{title} {' '.join(entries)}")
         elif title != "Example":
             yield paragraph
 
