@@ -12,10 +12,8 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from CBCTCorrectionLib import MODULE_FOLDER
+from CBCTCorrectionLib import TUTORIAL
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
-
-TUTORIAL = MODULE_FOLDER.parent / "docs" / "tutorial.md"
 
 
 class CBCTCorrection(ScriptedLoadableModule):
@@ -37,10 +35,12 @@ class CBCTCorrection(ScriptedLoadableModule):
 class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         from CBCTCorrectionLib.panels.tabs import Tabs  # Not above: it would slow every start of Slicer.
+        from CBCTCorrectionLib.panels.tutorial import TutorialWindow
 
         super().setup()
         self.logic = CBCTCorrectionLogic()
         self.tabs = Tabs(self.logic)
+        self.tutorial = TutorialWindow()
         self.layout.addWidget(self.tabs.widget)
 
     def enter(self) -> None:
@@ -48,6 +48,7 @@ class CBCTCorrectionWidget(ScriptedLoadableModuleWidget):
 
     def cleanup(self) -> None:
         self.tabs.cleanup()
+        self.tutorial.cleanup()
 
 
 class CBCTCorrectionTest(ScriptedLoadableModuleTest):

@@ -40,7 +40,7 @@ def test_its_choices_and_records_are_kept(scene, parameters):
 def test_its_table_is_shown_and_can_be_measured_again(parameters):
     settings = MeasureSettings(parameters)
     summary = storedSummary(settings["Table"])
-    assert [one["verdict"] for one in summary["verdicts"]] == ["fail", "pass"]
+    assert [one["verdict"] for one in summary["verdicts"]] == ["fail", "not verified"]
     assert summary["headline"][0]["cells"][1] == {"text": "24.7", "verdict": "pass", "why": ""}
     assert [line["label"] for line in summary["rois"]] == ["Fat 1"]
     assert sum(map(len, summary["sections"].values())) == 37

@@ -207,5 +207,4 @@ class CorrectPanel(Panel):
         if not self.jobView.busy:
             with suppress(CBCTError):  # Apply will say why no process starts.
                 standby.warmUp()
-            if self.settings.inputVolume:
-                qt.QTimer.singleShot(_REWARM_MS, prepareSecondRow)
+            qt.QTimer.singleShot(_REWARM_MS, prepareSecondRow)

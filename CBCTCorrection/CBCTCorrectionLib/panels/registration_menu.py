@@ -9,7 +9,6 @@ from cbct_correction import CBCTError
 from cbct_correction.io.transforms import StoredRegistration
 from CBCTCorrectionLib.panels.widgets import fillMenu, menu, showRow
 from CBCTCorrectionLib.scene.alignment import isPlaced, registrationInUse, storedRegistrations, useRegistration
-from CBCTCorrectionLib.scene.inputs import checkScan, readyPlanningCt
 
 
 class RegistrationMenu:
@@ -45,9 +44,6 @@ class RegistrationMenu:
         if (registration := self._registrations.get(self.widget.currentData)) is None:
             return
         try:
-            checkScan(self._scan)
-            useRegistration(self._scan, ct := readyPlanningCt(self._ct), registration)
+            self._onMoved(useRegistration(self._scan, self._ct, registration))
         except CBCTError as error:
             self._onError(error)
-        else:
-            self._onMoved(ct)

@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from CBCTCorrectionLib.logic import CBCTCorrectionLogic
-from CBCTCorrectionLib.panels.view_bar import unlinkWindows
+from CBCTCorrectionLib.panels.view_bar import letViewsShrink, unlinkWindows
 from CBCTCorrectionLib.panels.widgets import column
 from CBCTCorrectionLib.scene.overlays import OverlayKeeper
 
@@ -33,6 +33,9 @@ class Tabs:
         for title in titles.values():
             self.widget.addTab(column(), title)
         self.widget.connect("currentChanged(int)", lambda index: self.enter())
+        if slicer.app.layoutManager():
+            slicer.app.layoutManager().connect("layoutChanged(int)", letViewsShrink)
+            letViewsShrink()
         self.enter()
 
     def __getitem__(self, name: str) -> Any:
@@ -59,5 +62,7 @@ class Tabs:
     def cleanup(self) -> None:
         self._overlays.removeObservers()
         unlinkWindows()
+        if slicer.app.layoutManager():
+            slicer.app.layoutManager().disconnect("layoutChanged(int)", letViewsShrink)
         for panel in self._panels.values():
             panel.cleanup()

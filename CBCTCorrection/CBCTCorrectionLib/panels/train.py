@@ -178,4 +178,5 @@ class TrainPanel:
     def _onTrained(self, result: TrainingResult) -> None:
         text = _("The model is now in the Correct tab. On the validation patients:\n{table}")
         table = re.sub(" +", " ", result.table())  # Its columns are for a terminal.
-        self.jobView.tell(text.format(table=table), Tone.INFO if result.warnings() else Tone.SUCCESS)
+        isDoubtful = result.warnings() or (self._job and self._job.output.warnings)
+        self.jobView.tell(text.format(table=table), Tone.INFO if isDoubtful else Tone.SUCCESS)

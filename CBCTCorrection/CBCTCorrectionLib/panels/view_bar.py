@@ -70,8 +70,6 @@ def showRows(rows: Sequence[Layers], framed: slicer.vtkMRMLScalarVolumeNode | No
     unlinkWindows()
     takeTurn()
     layoutManager.setLayout(LAYOUTS[len(rows)][0])
-    for name in layoutManager.sliceViewNames():
-        layoutManager.sliceWidget(name).setMinimumWidth(_NARROWEST_VIEW)
     takeTurn()
     # New views have queued their resizing, and a jump to offset 0 that would drag every linked view along.
     for queued in (qt.QEvent.LayoutRequest, qt.QEvent.MetaCall):
@@ -86,14 +84,22 @@ def showRows(rows: Sequence[Layers], framed: slicer.vtkMRMLScalarVolumeNode | No
     _links.append(WindowLink(offsetsHu))
 
 
+def letViewsShrink() -> None:
+    """For every change of the layout, which a loaded scene can make too."""
+    layoutManager = slicer.app.layoutManager()
+    for name in layoutManager.sliceViewNames():
+        layoutManager.sliceWidget(name).setMinimumWidth(_NARROWEST_VIEW)
+
+
 def unlinkWindows() -> None:
     while _links:
         _links.pop().release()
 
 
 def prepareSecondRow() -> None:
-    """Makes the views for a result, one at a time, before it arrives.
+    """Makes the second row, one view at a time, before it is needed.
 
+    That shortens the wait for a result, and views that a loading scene has to make can miss its segments.
     They must not be drawn yet: a view that sets up OpenGL before it is in the window stays black.
     """
     scene = slicer.mrmlScene

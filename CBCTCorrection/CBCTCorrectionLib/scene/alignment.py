@@ -11,6 +11,7 @@ from cbct_correction.image.grid import RAS_TO_LPS
 from cbct_correction.io.transforms import SeriesUids, StoredRegistration, list_registrations
 from CBCTCorrectionLib.scene.dicom import filesOfPatient, patientOf, seriesOf, tagOf
 from CBCTCorrectionLib.scene.geometry import lpsToWorld
+from CBCTCorrectionLib.scene.inputs import checkScan, readyPlanningCt
 from CBCTCorrectionLib.scene.sources import instancesOf, openDatabase
 
 _ALIGNED_TO = "CBCTCorrection.AlignedTo"
@@ -57,10 +58,16 @@ def isPlaced(scan: slicer.vtkMRMLScalarVolumeNode, ct: slicer.vtkMRMLScalarVolum
 
 def useRegistration(
     scan: slicer.vtkMRMLScalarVolumeNode, ct: slicer.vtkMRMLScalarVolumeNode, registration: StoredRegistration
-) -> None:
-    """Moves the CT to where one of `storedRegistrations` puts it, wherever it lies now."""
+) -> slicer.vtkMRMLScalarVolumeNode:
+    """Moves the CT to where one of `storedRegistrations` puts it, wherever it lies now.
+
+    Returns the volume that was moved, which is a resampled copy if the CT's slices are unevenly spaced.
+    """
+    checkScan(scan)
+    ct = readyPlanningCt(ct)
     moveOnto(scan, ct, lpsToWorld(scan) @ registration.matrix @ np.linalg.inv(lpsToWorld(ct)), "DICOM registration")
     ct.GetParentTransformNode().SetAttribute(_REGISTRATION, registration.uid)
+    return ct
 
 
 def registrationInUse(scan: slicer.vtkMRMLScalarVolumeNode, ct: slicer.vtkMRMLScalarVolumeNode) -> str:

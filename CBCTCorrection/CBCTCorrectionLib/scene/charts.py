@@ -37,11 +37,10 @@ def storeChart(
     series = _seriesOf(chart)
     table = (series and series[0].GetTableNode()) or scene.AddNewNodeByClass("vtkMRMLTableNode")
     table.SetName(f"{titles[0]} values")
-    if [(one.GetXColumnName(), one.GetYColumnName()) for one in series] != [curve[:2] for curve in curves]:
-        chart.RemoveAllPlotSeriesNodeIDs()
-        for old in series:
-            scene.RemoveNode(old)
-        series = []
+    with slicer.util.NodeModify(chart):
+        chart.RemoveAllPlotSeriesNodeIDs()  # A view fits its axes only to series that are added.
+    for spare in series[len(curves) :]:
+        scene.RemoveNode(spare)
     # A single point stands twice: VTK logs an error for a series of one, whatever its line style.
     arrays = [np.array(values, float).repeat(2 if len(values) == 1 else 1) for values in columns.values()]
     with slicer.util.NodeModify(table):
@@ -55,10 +54,9 @@ def storeChart(
         for setSize in (chart.SetTitleFontSize, chart.SetLegendFontSize, chart.SetAxisTitleFontSize):
             setSize(12)
         for index, curve in enumerate(curves):
-            one = series[index] if series else scene.AddNewNodeByClass("vtkMRMLPlotSeriesNode")
+            one = series[index] if index < len(series) else scene.AddNewNodeByClass("vtkMRMLPlotSeriesNode")
             _draw(one, table, curve, curve.colour or COLOURS[index % len(COLOURS)])
-            if not series:
-                chart.AddAndObservePlotSeriesNodeID(one.GetID())
+            chart.AddAndObservePlotSeriesNodeID(one.GetID())
     return chart
 
 

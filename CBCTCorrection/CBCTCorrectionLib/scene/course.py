@@ -117,7 +117,9 @@ def storeTrend(
         if level is not None:
             columns[column] = [level] * len(fractions)
             curves.append(Curve("Scan", column, "", "#dc322f", _DASHED, markers=len(fractions) == 1))
-    return storeChart(owner, _CHART, (trend["name"], "Scan", trend["unit"]), columns, curves)
+    chart = storeChart(owner, _CHART, (trend["name"], "Scan", trend["unit"]), columns, curves)
+    chart.SetLegendVisibility(len(trend["series"].keys() - colours.keys()) > 1)  # Structures go by their colours.
+    return chart
 
 
 def _loadFraction(owner: slicer.vtkMRMLScriptedModuleNode, results: CourseFolder, index: int) -> None:

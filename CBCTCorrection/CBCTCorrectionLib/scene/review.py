@@ -13,7 +13,7 @@ from cbct_correction.image.scan import Scan
 from CBCTCorrectionLib.scene.alignment import applyStoredRegistration, registeredPlacement
 from CBCTCorrectionLib.scene.background import Cancelled, offload
 from CBCTCorrectionLib.scene.geometry import ijkToRas, rasMatrix, transformBetween
-from CBCTCorrectionLib.scene.inputs import readyPlanningCt
+from CBCTCorrectionLib.scene.inputs import checkScan, readyPlanningCt
 from CBCTCorrectionLib.scene.overlays import UNCERTAINTY_ROLE, attach, attachAs, removeWithDisplay, sourcesOf
 from CBCTCorrectionLib.scene.views import Layers
 from CBCTCorrectionLib.scene.volumes import addVolume, imageOf, offsetOf, vtkVoxels
@@ -75,6 +75,7 @@ class Review:
             return _addTwin(name, self.ct, placement, self.judged, self.ct)
         ct = readyPlanningCt(self.ct)
         if self.scan:
+            checkScan(self.scan)
             applyStoredRegistration(self.scan, ct)
         return _addTwin(name, ct, np.eye(4), ct, self.judged)
 

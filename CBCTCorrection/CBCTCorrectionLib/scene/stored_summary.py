@@ -10,6 +10,7 @@ from cbct_correction.evaluation.summary import Cell, ImageVerdict, Line, Summary
 
 _SUMMARY = "CBCTCorrection.Summary"
 _VERSION_1 = "CBCTCorrection.Results"
+_OLD_PASS = "Version 0.2.0 measured this, and let a cut body or unchecked HU pass. Click Measure to judge it again."
 
 
 def storeSummary(node: slicer.vtkMRMLTableNode, summary: Summary) -> None:
@@ -54,11 +55,11 @@ def _migrated(table: list[list[str]], notes: list[str]) -> Summary:
             sections[[*sections][-1]].append(Line(label=label[2:], cells=[*map(_parsed, texts)], tolerance=tolerance))
         else:
             sections[label] = []
-    unchecked = [note for note in notes if note.endswith("the accuracy of the HU was not checked.")]
     verdicts = []
     for name, cell in zip(columns, map(_parsed, filter(None, overall[1:])), strict=False):
-        verdict = Verdict.NOT_VERIFIED if unchecked and cell["verdict"] != Verdict.FAIL else cell["verdict"]
-        verdicts.append(ImageVerdict(name=name, verdict=verdict or Verdict.INCOMPLETE, checks=cell["text"], reasons=[]))
+        isPass = cell["verdict"] in (Verdict.PASS, None)
+        verdict, reasons = (Verdict.NOT_VERIFIED, [_OLD_PASS]) if isPass else (Verdict(str(cell["verdict"])), [])
+        verdicts.append(ImageVerdict(name=name, verdict=verdict, checks=cell["text"], reasons=reasons))
     main = (line for title, section in sections.items() if ", in " not in title for line in section)
     means = (line for line in sections.get("ROIs", []) if line["label"].endswith(": mean (HU)"))
     return Summary(

@@ -12,7 +12,7 @@ import vtk
 from cbct_correction import CBCTError, CorrectionOptions, Record
 from cbct_correction.models.catalog import bundled_models
 from cbct_correction.options import DEFAULT_MODEL
-from CBCTCorrectionLib import MODULE_FOLDER
+from CBCTCorrectionLib import TUTORIAL
 from CBCTCorrectionLib.install import ensurePackages
 from CBCTCorrectionLib.process import standby
 from CBCTCorrectionLib.scene.geometry import gridOf
@@ -133,8 +133,11 @@ class CorrectPanelTests(PanelTest):
             selector.menu.setCurrentIndex(selector.menu.findData(name))
             purposes.add(selector.purpose.text)
         self.assertEqual(len(purposes - {""}), len(bundled_models()))
-        if (MODULE_FOLDER.parent / "docs").is_dir():
-            self.assertIn('tutorial.md">', slicer.modules.cbctcorrection.helpText)
+        if TUTORIAL.is_file() and slicer.util.mainWindow():
+            self.assertIn(TUTORIAL.as_uri(), slicer.modules.cbctcorrection.helpText)
+            self.addCleanup(self.module.tutorial.widget.hide)
+            self.module.tutorial.helpBoxes[0].anchorClicked(qt.QUrl(TUTORIAL.as_uri()))
+            self.assertIn("Load and correct", self.module.tutorial.widget.toPlainText())
 
     def test_logicCorrectsATransformedNodeThroughAnAccentedFolder(self) -> None:
         scan, rotation = addScan(), vtk.vtkTransform()
