@@ -1,9 +1,9 @@
 """The histogram and the profile of a study: for each scan, and then for the reference if there is one."""
 
 import numpy as np
-from scipy import ndimage
 
 from cbct_correction.evaluation.study import Study
+from cbct_correction.image.points import middle_of, on_grid, values_at
 
 _EDGES_HU = np.arange(-1105, 1506, 10)
 COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -28,24 +28,12 @@ def profiles(study: Study, line_mm: np.ndarray) -> Curves:
     length_mm = float(np.linalg.norm(line_mm[1] - line_mm[0]))
     count = min(round(length_mm / study.grid.spacing_mm.min()), 4000) + 1
     points = np.linspace(line_mm[0], line_mm[1], max(count, 2))
-    curves = []
-    for scan in filter(None, (*study.scans, study.reference)):
-        indices = scan.grid.indices(points)
-        inside = ((indices >= -0.5) & (indices <= np.array(scan.hu.shape) - 0.5)).all(1)
-        curves.append(
-            np.where(inside, ndimage.map_coordinates(scan.hu, indices.T, float, order=1, mode="nearest"), np.nan)
-        )
+    scans = filter(None, (*study.scans, study.reference))
+    curves = [np.where(on_grid(scan.grid, points), values_at(scan.hu, scan.grid, points), np.nan) for scan in scans]
     return np.linspace(0, length_mm, len(points)), curves
-
-
-def middle(study: Study) -> np.ndarray:
-    """The index of the voxel in the middle of the mask."""
-    mask = study.mask if study.mask.any() else ~study.mask
-    weights = (mask.sum(axes) for axes in ((1, 2), (0, 2), (0, 1)))
-    return np.array([round(np.average(np.arange(len(along)), weights=along)) for along in weights])
 
 
 def default_line(study: Study) -> np.ndarray:
     """From the patient's right to left, through the middle."""
-    k, j, _ = middle(study)
+    k, j, _ = middle_of(study.mask)
     return study.grid.positions(np.array([(k, j, 0), (k, j, study.grid.shape[2] - 1)]))

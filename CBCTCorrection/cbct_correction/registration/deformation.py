@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
 from cbct_correction.image.grid import VoxelGrid
+from cbct_correction.image.points import values_at
 from cbct_correction.image.resampling import applied, interpolating
 
 
@@ -23,8 +23,7 @@ class Deformation:
 
     def at(self, positions: np.ndarray) -> np.ndarray:
         """The shifts at [n, 3] positions in the scan."""
-        indices = self.nodes.indices(positions).T
-        return np.array([ndimage.map_coordinates(part, indices, order=1, mode="nearest") for part in self.shifts_mm]).T
+        return np.array([values_at(part, self.nodes, positions) for part in self.shifts_mm]).T
 
     def least_jacobian(self) -> float:
         """The least ratio of volume in the reference to that in the scan, at any corner of a cell. Below 0 it folds."""

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from cbct_correction.image.filters import eroded, interpolated, smoothed
 from cbct_correction.image.grid import VoxelGrid, affine, bounding_box, resample, transformed
 from cbct_correction.image.masks import tissue_density
+from cbct_correction.image.points import values_at
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import to_density
 from cbct_correction.registration.coarse_pair import shrunk, under_skin
@@ -41,7 +42,7 @@ class LocalContrast:
         self.values = (np.tanh((log - smoothed(log, self.inside, 2.0)) / _FAT_CONTRAST) + _BODY_WEIGHT) * self.inside
 
     def at(self, positions: np.ndarray) -> np.ndarray:
-        return ndimage.map_coordinates(self.values, self.grid.indices(positions).T, order=1, mode="nearest")
+        return values_at(self.values, self.grid, positions)
 
 
 class RigidMatch:

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from cbct_correction.datasets.prepare.volumes import PairVolumes
 from cbct_correction.image.masks import relative_density, tissue_density
+from cbct_correction.image.points import middle_of
 from cbct_correction.image.units import to_density
 
 _WINDOW = (0.5, 1.5)
@@ -23,9 +24,8 @@ def overlay_png(pair: PairVolumes) -> bytes:
         figsize=(2 * _PANEL_INCHES, _PANEL_INCHES * shares.sum() + 0.5), facecolor="k", layout="constrained"
     )
     rows = figure.subplots(3, 2, height_ratios=shares.tolist())
-    for axis, (colours, squares) in enumerate(rows):
+    for axis, ((colours, squares), middle) in enumerate(zip(rows, middle_of(pair.mask), strict=True)):
         others = [other for other in range(3) if other != axis]
-        middle = round(np.average(np.arange(pair.mask.shape[axis]), weights=pair.mask.sum(tuple(others))))
         cbct, ct = (hu.take(middle, axis).astype(np.float32) for hu in (pair.cbct, pair.ct))
         fov, mask = pair.fov.take(middle, axis), pair.mask.take(middle, axis)
         # Shading would tint the whole body, so it is taken out for the colours.

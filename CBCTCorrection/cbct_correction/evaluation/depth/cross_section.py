@@ -7,6 +7,7 @@ from cbct_correction.image.body import couch_rows
 from cbct_correction.image.filters import eroded
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.masks import GAS_LEVEL, body_mask, convex_slices, relative_density
+from cbct_correction.image.points import on_grid, values_at
 from cbct_correction.image.scan import Scan
 from cbct_correction.image.units import AIR_HU
 
@@ -27,9 +28,9 @@ class Section:
         """The point's row and column."""
         self._places_mm = point_mm + np.moveaxis(np.mgrid[low[0] : high[0], low[1] : high[1]], 0, -1) @ axes
         indices = scan.grid.indices(self._places_mm)
-        self.hu, on_grid = self.shifted(0)
+        self.hu, reached = self.shifted(0)
         field = scan.field_of_view
-        self.seen = on_grid & ((field.depth_mm(np.moveaxis(indices, -1, 0)) > _RIM_MM) | (not field.cuts_body))
+        self.seen = reached & ((field.depth_mm(np.moveaxis(indices, -1, 0)) > _RIM_MM) | (not field.cuts_body))
         """Where there is certainly no tissue missing."""
         solid = relative_density(self.hu[None], _PIXEL_MM)[0] > GAS_LEVEL
         solid[couch_rows(Scan(self.hu[None], VoxelGrid((1, *self.hu.shape), np.eye(4))))] = False
@@ -37,10 +38,9 @@ class Section:
 
     def shifted(self, along_mm: float) -> tuple[np.ndarray, np.ndarray]:
         """The HU in a plane that is nearer the head, and where the scan's grid reaches in it."""
-        indices = self._scan.grid.indices(self._places_mm + np.array([0, 0, along_mm]))
-        on_grid = ((indices >= -0.5) & (indices <= np.array(self._scan.hu.shape) - 0.5)).all(-1)
-        hu = ndimage.map_coordinates(self._scan.hu, np.moveaxis(indices, -1, 0), np.float32, order=1, mode="nearest")
-        return np.where(on_grid, hu, AIR_HU), on_grid
+        scan, places_mm = self._scan, self._places_mm + np.array([0, 0, along_mm])
+        reached = on_grid(scan.grid, places_mm)
+        return np.where(reached, values_at(scan.hu, scan.grid, places_mm), AIR_HU), reached
 
 
 def _enclosed(solid: np.ndarray, seen: np.ndarray) -> np.ndarray:

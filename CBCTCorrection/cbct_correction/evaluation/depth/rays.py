@@ -12,6 +12,7 @@ from cbct_correction.evaluation.depth.cross_section import Section
 from cbct_correction.evaluation.depth.density_table import DEFAULT_TABLE, DensityTable
 from cbct_correction.image.field_of_view.masks import scanned_voxels
 from cbct_correction.image.masks import SKIN_HU
+from cbct_correction.image.points import on_grid
 from cbct_correction.image.scan import Scan
 from cbct_correction.options.measuring import PATIENT_POSITIONS
 
@@ -78,8 +79,7 @@ class Rays:
         self.depths_mm = np.full(len(GANTRY_DEGREES), np.nan)
         self._skin_mm, self._limb_mm, self._signal_mm, self._seen_mm = np.zeros((4, len(GANTRY_DEGREES)))
         self.in_body = False
-        index = scan.grid.indices(point_mm)
-        if ((index < -0.5) | (index > np.array(scan.hu.shape) - 0.5)).any():
+        if not on_grid(scan.grid, point_mm):
             return
         section = Section(scan, point_mm, room_axes(patient_position))
         reach_mm = np.hypot(*np.maximum(section.centre, section.hu.shape - section.centre))
@@ -97,7 +97,7 @@ class Rays:
             hu, at_rim = self._sample(section.hu), self._along_mm > self._seen_mm[:, None]
             fades_out = (hu[GANTRY_DEGREES, past_skin] > _DARKEST_TISSUE_HU) | (at_rim & (hu > SKIN_HU)).any(1)
             cut = self._seen_mm - self._skin_mm < np.where(fades_out, _FADE_MM, 2)
-            missing = cut | self._cut_by_cone(scan, section, index[0])
+            missing = cut | self._cut_by_cone(scan, section, scan.grid.indices(point_mm)[0])
             with_blurred_skin = ndimage.binary_dilation(section.trunk | section.limbs)
             depths_mm = self._sample(table(section.hu) * with_blurred_skin).sum(1) * _STEP_MM
             self.depths_mm[~missing] = depths_mm[~missing]

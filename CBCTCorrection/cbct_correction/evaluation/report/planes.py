@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 
-from cbct_correction.evaluation.curves import middle
 from cbct_correction.evaluation.report.figures import WIDTH_INCHES, as_url, new_figure
 from cbct_correction.evaluation.rois.roi import Roi, covered_by
 from cbct_correction.evaluation.study import Study
 from cbct_correction.image.body import body_of
 from cbct_correction.image.grid import VoxelGrid, affine, bounding_box, resample
+from cbct_correction.image.points import middle_of
 from cbct_correction.image.scan import Scan
 
 SOFT_TISSUE_HU = (-160, 240)
@@ -31,7 +31,7 @@ class Planes:
         view, crossed = _whole_body(study, planning_ct), np.zeros(study.grid.shape[0])
         for box, inside in (roi.on(study.grid) for roi in rois):
             crossed[box[0]] += inside.any((1, 2))
-        centre, most = middle(study), np.flatnonzero(crossed == crossed.max())
+        centre, most = middle_of(study.mask), np.flatnonzero(crossed == crossed.max())
         centre[0] = most[np.abs(most - centre[0]).argmin()]
         centre = view.indices(study.grid.positions(centre)).round().clip(0, np.subtract(view.shape, 1)).astype(int)
         boxes = (

@@ -10,6 +10,7 @@ from cbct_correction.errors import CBCTError
 from cbct_correction.evaluation.rois.roi import Roi
 from cbct_correction.image.grid import affine, transformed
 from cbct_correction.image.masks import SKIN_HU, body_mask
+from cbct_correction.image.points import values_at
 from cbct_correction.image.scan import Scan
 
 _ROLLS_DEGREES = np.arange(-10, 10.1, 0.5)
@@ -42,8 +43,7 @@ def locate_phantom(rois: Sequence[Roi], scan: Scan) -> np.ndarray:
         return np.array(tilt @ Rotation.from_euler("yz", (180 * facing, roll), degrees=True).as_matrix())
 
     def correlations(axes: np.ndarray, origins: np.ndarray) -> np.ndarray:
-        indices = scan.grid.indices(origins[:, None] + points @ axes.T)
-        seen = ndimage.map_coordinates(scan.hu, np.moveaxis(indices, -1, 0), float, order=1, mode="nearest")
+        seen = values_at(scan.hu, scan.grid, origins[:, None] + points @ axes.T)
         return seen @ expected / len(expected) / (seen.std(1) + 10)
 
     def search(origins: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cbct_correction.evaluation.rois.roi import Roi
 from cbct_correction.evaluation.values import NotMeasurable, Value
+from cbct_correction.image.points import on_grid
 from cbct_correction.image.scan import Scan
 
 
@@ -27,8 +28,7 @@ def roi_statistics(roi: Roi, scan: Scan, field: np.ndarray) -> RoiStatistics:
         return RoiStatistics.unmeasured("the ROI is empty")
     box, inside = roi.on(scan.grid)
     if not inside.any():
-        centre = scan.grid.indices(roi.grid.corners().mean(0))
-        within = ((centre > -0.5) & (centre < np.array(scan.grid.shape) - 0.5)).all()
+        within = on_grid(scan.grid, roi.grid.corners().mean(0))
         return RoiStatistics.unmeasured("the ROI lies between voxel centres" if within else "outside the volume")
     # The air around a patient cannot be told from padding, so an air ROI is taken at its word.
     values = scan.hu[box][inside if roi.tissue == "air" else inside & field[box]]

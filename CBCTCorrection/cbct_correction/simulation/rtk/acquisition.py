@@ -23,7 +23,7 @@ _BODY_RADIUS_MM = 300.0
 
 @dataclass(frozen=True)
 class SimulatedPair:
-    """On the same voxels, with air outside the field of view."""
+    """A CBCT and its CT on the same voxels, with air outside the field of view."""
 
     cbct: sitk.Image
     ct: sitk.Image

@@ -18,7 +18,7 @@ MISSING = "Cone-beam simulation needs RTK. Install it with: pip install 'cbct-co
 
 @dataclass(frozen=True)
 class Samples:
-    """An evenly spaced array's place, by axis of the array."""
+    """Where the elements of an evenly spaced array lie, along each of its axes."""
 
     shape: tuple[int, ...]
     spacing_mm: tuple[float, ...]
@@ -49,7 +49,7 @@ class Orbit:
         return self._run(_new("JosephForwardProjectionImageFilter", "IF3IF3"), blank, _volume(volume, place))
 
     def reconstruct(self, integrals: np.ndarray, place: Samples) -> np.ndarray:
-        """FDK. Each weighting leaves alone the scans that it does not apply to."""
+        """By Feldkamp, Davis and Kress. The weightings for an offset panel and a short scan pass other scans on."""
         offset, parker = _new("DisplacedDetectorImageFilter"), _new("ParkerShortScanImageFilter")
         parker.SetAngularGapThreshold(1.5 * np.radians(self._scanner.arc_degrees / self._scanner.views))
         projections = _image(integrals, self._panel)

@@ -17,7 +17,7 @@ CENTRED_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Scanner(Options):
-    """What is None must be given. The beam's defaults are those of an ideal scanner."""
+    """A scanner's geometry and beam. A setting whose default is None is required; the others give an ideal beam."""
 
     source_to_isocentre_mm: float = option(None, "", limits=(500.0, 3000))
     source_to_panel_mm: float = option(None, "", limits=(600.0, 5000))
