@@ -21,7 +21,7 @@ class ModelSelector:
         self.menu.connect("currentIndexChanged(int)", self._edit)
         self.fileEdit = pathEdit(_("A model file."))
         self.fileEdit.nameFilters = [_("Models (*{suffix})").format(suffix=SUFFIX)]
-        onPathChanged(self.fileEdit, self._edit)
+        onPathChanged(self.fileEdit, lambda path: self._edit())
         self.purpose = qt.QLabel()
         self.purpose.setTextFormat(qt.Qt.PlainText)
         self.purpose.setWordWrap(True)
