@@ -63,6 +63,7 @@ def test_hazy_air_is_not_taken_for_an_offset_of_1024():
         pytest.param(np.abs(layered(30, 480, 100, 0) + 15 * NOISE), id="MR with its fat suppressed"),
         pytest.param(np.abs(np.where(RADIUS < 0.6, 250, 1000 * (RADIUS < 1)) + 15 * NOISE), id="MR of much fat"),
         pytest.param(np.where(np.hypot(X, Y) < 31, HU + 1000, -2000), id="HU + 1000 with negative padding"),
+        pytest.param(np.select([RADIUS < 0.5, np.hypot(X, Y) < 31], [HU + 1024, 24], -2000), id="the same of a head"),
     ],
 )
 def test_values_that_are_no_cts_are_refused_for_every_use(convert, values):

@@ -15,6 +15,7 @@ _BONE_HU = 550
 _DARKEST_STORED_TISSUE = 450
 """With an offset, water is stored near 1000, but a large patient on an uncalibrated CBCT reads only half of that."""
 _SAMPLE_VOXELS = 200_000
+_PADDED_OFFSET = "they look like HU + 1000 with negative padding"
 
 
 def as_hounsfield(stored: np.ndarray, dtype: type = np.float32, clipped: bool = False) -> tuple[np.ndarray, int]:
@@ -34,7 +35,7 @@ def as_hounsfield(stored: np.ndarray, dtype: type = np.float32, clipped: bool = 
     sample = _sample(hu)
     if clipped and not (sample > FAINTEST_BODY_HU).any():
         raise CBCTError(f"The image is empty: it holds nothing denser than {FAINTEST_BODY_HU} HU.")
-    if has_air and (problem := _problem_with_offset(sample) if offset else _problem_without_offset(sample)):
+    if has_air and (problem := _problem_with_offset(sample) if offset else _problem_without_offset(sample, stored)):
         raise _not_hounsfield(stored, problem)
     return hu, offset
 
@@ -113,7 +114,7 @@ def _problem_with_offset(sample: np.ndarray) -> str:
     return ""
 
 
-def _problem_without_offset(sample: np.ndarray) -> str:
+def _problem_without_offset(sample: np.ndarray, stored: np.ndarray) -> str:
     """Why an image that was taken for HU is not, if it is not. Negative padding can make HU + 1000 pass for HU.
 
     The body then looks like solid, even bone, and the air around it like water. Real bone varies more, or is hollow.
@@ -121,6 +122,9 @@ def _problem_without_offset(sample: np.ndarray) -> str:
     tissue, scanned = sample[sample > FAINTEST_BODY_HU], sample[sample > AIR_HU]
     is_dense = sample > FAINTEST_BODY_HU + 1000
     dense = sample[is_dense]
+    negative = (raw := _sample(stored))[raw < 0]
+    if _typical(dense) > _BONE_HU and negative.size and negative.max() < _DARKEST_AIR_HU:  # padding, but no air
+        return _PADDED_OFFSET
     if dense.size <= 0.2 * tissue.size or _typical(dense) < _BONE_HU:
         return ""
     if _typical(tissue) > 2000:
@@ -129,7 +133,7 @@ def _problem_without_offset(sample: np.ndarray) -> str:
         return ""
     like_water_and_air = _share_near(dense, _typical(dense)) > 0.6 or np.mean(np.abs(tissue) < 100) > 0.1
     if like_water_and_air and (scanned.min() >= 0 or _typical(tissue) > 850):
-        return "they look like HU + 1000 with negative padding"
+        return _PADDED_OFFSET
     return ""
 
 
