@@ -162,6 +162,12 @@ def test_a_wedge_on_a_feet_first_prone_patient_still_gets_contours_and_depths(tm
     assert read_volume(folder).image.GetDirection() == pytest.approx(np.diag([1, -1, -1]).ravel())
 
 
+def test_a_frame_of_reference_that_cannot_be_as_treated_is_not_believed(tmp_path, capsys):
+    add_day(new_export(tmp_path / "export"), 1, lying=rigid((0, 0, 0), (90, 0, 0)))
+    assert dose(tmp_path / "export", tmp_path / "results") == (1, "")
+    assert "puts the patient 90 mm from" in capsys.readouterr().err
+
+
 def test_the_demos_course_is_a_whole_export(tmp_path):
     assert main(["demo", str(tmp_path), "--sample-only", "--course"]) == 0
     export = PatientExport.find(tmp_path / "course" / "export", "", BatchOptions(), tmp_path / "course", silent)

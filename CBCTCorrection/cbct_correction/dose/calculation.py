@@ -18,7 +18,7 @@ from cbct_correction.io.dicom.rtplan import TreatmentBeam
 from cbct_correction.options.dose import DoseOptions
 from cbct_correction.progress import Progress, part_of, silent
 
-_MARGIN_MM = 50.0
+MARGIN_MM = 50.0
 """Around the planned body, for a patient who has grown or lies elsewhere."""
 _ACCESSORY_PIXEL_MM = 1.0
 
@@ -34,7 +34,7 @@ class Calculation:
     ) -> None:
         self.beams, self._table, self._options = beams, table, options
         body = body_of(ct)
-        room = grown(ct.grid.cropped(bounding_box(body)), _MARGIN_MM).corners()
+        room = grown(ct.grid.cropped(bounding_box(body)), MARGIN_MM).corners()
         self.image_grid = covering(ct.grid, np.concatenate([room, ct.grid.corners()]))
         """The CT's, enlarged where it leaves no room around the body."""
         worn = {number for beam in beams for number in beam.bolus}

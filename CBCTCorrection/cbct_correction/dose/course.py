@@ -159,6 +159,7 @@ def _evaluate(task: ScanTask, baseline: Baseline, model: "Model", request: Cours
     progress(0, "Reading the scan")
     found, setup = task.scan.found, request.setup
     volume, guide = read_volume(found.place, found.series, found.files), baseline.guide.starting_at(task.treated)
+    volume.check_even_slices()
     correction = run_correction(volume.image, model, setup.options, part_of(progress, 0.05, 0.4), guide)
     record, isocentre_mm = correction.record, baseline.plan.beams[0].isocentre_mm
     placed = PlacedScan.of(correction, task.treated, baseline.calculation.image_grid, isocentre_mm)

@@ -7,6 +7,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.correction.pipeline import Correction
+from cbct_correction.dose.calculation import MARGIN_MM
+from cbct_correction.errors import CBCTError
 from cbct_correction.image.filters import dilated, eroded, in_plane
 from cbct_correction.image.grid import VoxelGrid, resample, transformed
 from cbct_correction.image.scan import Scan
@@ -33,6 +35,12 @@ class PlacedScan:
         matched = correction.onto_scan
         assert matched is not None and correction.borrowed is not None
         into_plan = np.linalg.inv(matched if treated is None else treated)
+        apart_mm = np.linalg.norm(transformed(into_plan @ matched, isocentre_mm) - isocentre_mm)
+        if apart_mm > MARGIN_MM:
+            raise CBCTError(
+                f"Its registration or frame of reference puts the patient {apart_mm:.0f} mm from where the anatomy "
+                "matches the planning CT, which cannot be as treated. Export the online registration."
+            )
         source = VoxelGrid.of(correction.image).moved(into_plan)
         hu = resample(sitk.GetArrayViewFromImage(correction.image).astype(np.float32), source, grid)
         hu = np.rint(np.nan_to_num(hu, copy=False, nan=AIR_HU)).astype(np.int16)
@@ -42,7 +50,6 @@ class PlacedScan:
         )
         radii = in_plane(_SPECK_MM, grid.spacing_mm)
         borrowed = eroded(dilated(borrowed, radii), radii)  # Each speck would be a contour.
-        apart_mm = np.linalg.norm(transformed(into_plan @ matched, isocentre_mm) - isocentre_mm)
         notes = [*correction.record.notes, *[_OWN_MATCH_NOTE] * (treated is None)]
         if apart_mm > _NOTABLE_MM:
             notes.append(f"As treated, the patient lies {apart_mm:.0f} mm from the best match of the whole scan.")

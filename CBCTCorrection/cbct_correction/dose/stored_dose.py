@@ -13,9 +13,11 @@ from cbct_correction.io.dicom.rtplan import TreatmentPlan
 
 def course_dose(doses: Sequence[Dataset], plan: TreatmentPlan) -> sitk.Image | None:
     """In Gy: the plan's dose, or else the sum over its fraction groups or beams. None if there is no such whole."""
-    usable = [
-        dose for dose in doses if "Rows" in dose and dose.get("DoseUnits") == "GY" and dose.get("DoseType") != "ERROR"
-    ]
+    usable = [dose for dose in doses if "Rows" in dose and dose.get("DoseUnits") == "GY"]
+    physical, effective = (
+        [dose for dose in usable if dose.get("DoseType") == kind] for kind in ("PHYSICAL", "EFFECTIVE")
+    )
+    usable = physical or effective
     groups = len(plan.header.get("FractionGroupSequence") or [None])
     for kind, count in (("PLAN", 1), ("FRACTION", groups), ("BEAM", len(plan.beams))):
         for suffix, repeats in (("", 1), ("_SESSION", plan.fractions)):
