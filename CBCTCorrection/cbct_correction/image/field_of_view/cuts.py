@@ -12,6 +12,8 @@ _THICKEST_BOARD_MM, _WIDEST_RAIL_MM = 60.0, 35.0
 _BAND_MM = 4.0
 _SHALLOWEST_MM, _SHALLOWEST_TILTED_MM, _SHALLOWEST_IN_PHANTOM_MM = 1.5, 4.0, 5.0
 """The least estimated depth of a cut. A whole surface can follow a tilted cylinder, or a phantom's any, closely."""
+_HALVING_MM, _MOST_OUTSIDE_MM = 3.0, 25.0
+"""How far signal lies outside a cylinder to halve its evidence, and to rule it out."""
 _SURE_LOG_ODDS = 15.0
 _ANATOMY = 0.03
 """Fat, muscle and bone vary by more than this share of their density along a cut. A phantom's surface does not."""
@@ -33,8 +35,16 @@ def contacts(outline: Outline, touching: np.ndarray, edge: Cylinder) -> Iterator
 
 
 def cutting_cylinder(outline: Outline, signal_mm: np.ndarray) -> Cylinder | None:
-    """The cylinder that cuts the body, if any does. It must hold the places `signal_mm` too."""
-    scored = [(_evidence(outline, edge), edge) for edge in likely_cylinders(outline, signal_mm)]
+    """The cylinder that cuts the body, if any does.
+
+    It should hold the places `signal_mm`. A fit to a short arc can miss them a little, and then needs more evidence.
+    """
+    scored = []
+    for edge in likely_cylinders(outline, signal_mm):
+        slack_mm = 2 * outline.pixel_mm + abs(edge.tilt) * np.ptp(outline.height_mm)
+        outside_mm = max(-edge.depth_mm(signal_mm, outline.height_mm.mean()).min() - slack_mm, 0)
+        if outside_mm < _MOST_OUTSIDE_MM:
+            scored.append((_evidence(outline, edge) / (1 + outside_mm / _HALVING_MM), edge))
     plainest = max((evidence for evidence, _ in scored), default=0)
     # What a cut leaves of a phantom's surface can pass for a cut itself, but only on a wider cylinder.
     cutting = [edge for evidence, edge in scored if evidence > 1 and evidence >= plainest / 3]

@@ -10,6 +10,8 @@ from cbct_correction.image.field_of_view.outline import Outline
 _SMALLEST_MM, _LARGEST_MM = 75.0, 280.0
 """The radii of cone-beam scanners' fields."""
 _MAX_TILT = 0.1
+_DAMPING = np.diag([0.01, 0.01, 1e3, 1e3, 0.01])
+"""Keeps the tilt from running away on a cut that spans few slices."""
 
 
 @dataclass(frozen=True)
@@ -41,26 +43,27 @@ def enclosing_circles(points_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def likely_cylinders(outline: Outline, signal_mm: np.ndarray) -> Iterator[Cylinder]:
-    """On each side of the body, the cylinder that the outline follows best and that holds the places `signal_mm`."""
+    """On each side of the body, the cylinder that the outline follows best.
+
+    Circles around the tissue and around all places with `signal_mm` are the starts of the fits.
+    """
     sample, pixel_mm = outline[np.random.default_rng(0).permutation(len(outline))[:8000]], outline.pixel_mm
-    centres, radii = enclosing_circles(sample.place_mm)
-    if not len(centres):
-        return
-    depths_mm = radii[:, None] - abs(sample.place_mm[:2500] - centres[:, None])
-    scores = 3 * (depths_mm < 0.8 * pixel_mm).sum(1) - (depths_mm < 2.4 * pixel_mm).sum(1)
-    sides = np.angle(centres - sample.place_mm.mean()) // (np.pi / 6)
-    upright = [(np.where(sides == side, scores, -np.inf).argmax(), False) for side in np.unique(sides)]
-    for index, tilting in [
-        *upright,
-        (radii.argmin(), False),
-        (scores.argmax(), True),
-        ((depths_mm < 6).sum(1).argmax(), True),
-    ]:
-        edge = _fitted(sample, centres[index], radii[index] - 0.3 * pixel_mm, tilting)
-        slack_mm = 2 * pixel_mm + abs(edge.tilt) * np.ptp(sample.height_mm)
-        holds_all = edge.depth_mm(signal_mm, sample.height_mm.mean()).min() > -slack_mm
-        if holds_all and _SMALLEST_MM < edge.radius_mm < _LARGEST_MM + 20 and abs(edge.tilt) < _MAX_TILT:
-            yield edge
+    for places_mm, tilting in ((sample.place_mm, False), (signal_mm, False), (signal_mm, True)):
+        centres, radii = enclosing_circles(places_mm)
+        if not len(centres):
+            continue
+        depths_mm = radii[:, None] - abs(sample.place_mm[:2500] - centres[:, None])
+        if tilting:  # A tilt of a degree or two spreads the cut over several millimetres.
+            scores = 2 * (depths_mm < 6).sum(1) - (depths_mm < 12).sum(1)
+        else:
+            scores = 3 * (depths_mm < 0.8 * pixel_mm).sum(1) - (depths_mm < 2.4 * pixel_mm).sum(1)
+        sides = np.angle(centres - sample.place_mm.mean()) // (np.pi / 6)
+        best = [np.where(sides == side, scores, -np.inf).argmax() for side in np.unique(sides)]
+        best = sorted(best, key=lambda index: -scores[index])[: 4 if places_mm is signal_mm else None]
+        for index in {*best, radii.argmin()}:
+            edge = _fitted(sample, centres[index], radii[index] - 0.3 * pixel_mm, tilting)
+            if _SMALLEST_MM < edge.radius_mm < _LARGEST_MM + 20 and abs(edge.tilt) < _MAX_TILT:
+                yield edge
 
 
 def _fitted(outline: Outline, centre: complex, radius: float, tilting: bool) -> Cylinder:
@@ -72,6 +75,6 @@ def _fitted(outline: Outline, centre: complex, radius: float, tilting: bool) -> 
         lengths, heights = abs(spokes[near]), outline.height_mm[near] * tilting
         normals = spokes[near] / lengths
         slopes = np.array([normals.real, normals.imag, normals.real * heights, normals.imag * heights, abs(normals)])
-        step = np.linalg.solve(slopes @ slopes.T + 0.01 * np.eye(5), slopes @ (lengths - radius)).tolist()
+        step = np.linalg.solve(slopes @ slopes.T + _DAMPING, slopes @ (lengths - radius)).tolist()
         centre, tilt, radius = centre + complex(*step[:2]), tilt + complex(*step[2:4]), radius + step[4]
     return Cylinder(complex(centre), float(radius), tilt)
