@@ -67,6 +67,7 @@ def changed(model, arguments):
         contrast_hu = (truth[lesion].mean() + 1000) * LESION_CONTRAST / (1 + LESION_CONTRAST)
         rows[site].append(
             {
+                "water": abs(truth)[body].mean(),
                 "model": abs(plain - truth)[body].mean(),
                 "guided": abs(hu - truth)[body].mean(),
                 "lesion_kept": 1 + ((hu - truth)[lesion].mean() - (hu - truth)[around].mean()) / contrast_hu,
