@@ -34,6 +34,10 @@ def commands(cbct, ct):
             for name in bundled_models()
         },
         "correct DICOM": ("correct dicom/1 out", None),
+        "destreak": (
+            f"correct {FILES} --destreak",
+            partial(api.correct, cbct, options=api.CorrectionOptions(destreak=True)),
+        ),
         "guided": (f"correct {FILES} --planning-ct ct.nrrd", partial(api.correct, cbct, planning_ct=ct)),
         "extend": (f"correct {FILES} --planning-ct ct.nrrd --extend", partial(api.extend, cbct, ct)),
         "batch": ("batch dicom out", None),
