@@ -12,7 +12,7 @@ from benchmarks.dose import ArcsOnTarget
 from cbct_correction import ActionLevels, CBCTWarning, DoseOptions, read_volume, recalculate_dose
 from cbct_correction.cli.main import main
 from cbct_correction.dose.export import PatientExport
-from cbct_correction.dose.grids import values_at
+from cbct_correction.dose.grids import values_within
 from cbct_correction.dose.sample.arc_plan import arc_plan
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.scan import Scan
@@ -105,7 +105,7 @@ def test_the_dicom_is_valid_lies_in_the_plans_frame_and_holds_the_figures(course
     target, gy = read_structures(instances[1], 6).structures[0], read_dose(instances[2])
     assert target.bounds.mean(0) == pytest.approx(TARGET_MM + SETUP_ERROR_MM, abs=2)
     points = target.own_grid().positions(np.argwhere(target.mask(target.own_grid())))
-    mean_gy = values_at(sitk.GetArrayFromImage(gy), VoxelGrid.of(gy), points).mean()
+    mean_gy = values_within(sitk.GetArrayFromImage(gy), VoxelGrid.of(gy), points).mean()
     assert mean_gy == pytest.approx(printed["fractions"][1]["structures"]["PTV"]["today"]["mean"], rel=0.01)
     for name in names:
         assert "Error" not in (report := run_program("dciodvfy", folder / name)), report

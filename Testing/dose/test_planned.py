@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cbct_correction.dose.grids import values_at
+from cbct_correction.dose.grids import values_within
 from cbct_correction.dose.planned import PlannedDose, scale_to_beam_doses
 from cbct_correction.image.grid import resample
 from cbct_correction.io.dicom.attributes import dataset
@@ -37,8 +37,8 @@ def test_new_tissue_and_tissue_beyond_the_stored_grid_get_the_engines_dose(engin
     calculation, planned = engine[0], stored(engine, grid)
     grown = calculation.dose(calculation.anatomy(water_cylinder(100)))
     points = np.array([[35, -78, 0], [35, 0, 0], [35, 50, 0]])
-    expected = 30 * values_at(grown, calculation.grid, points)
-    assert values_at(planned.today(grown), planned.grid, points) == pytest.approx(expected, rel=0.02)
+    expected = 30 * values_within(grown, calculation.grid, points)
+    assert values_within(planned.today(grown), planned.grid, points) == pytest.approx(expected, rel=0.02)
 
 
 def test_a_dose_that_the_beams_cannot_have_given_is_not_changed_by_them(engine):
@@ -59,7 +59,7 @@ def test_without_a_stored_dose_the_engine_is_scaled_to_the_beam_doses(engine, us
     calculation, dose = engine
     plan = read_plan(plan_of(beam_item(**FIELD), fractions=10, **use))
     scale, _ = scale_to_beam_doses(plan, lambda beams: 10 * dose, calculation.grid, targets)
-    assert scale * 10 * values_at(dose, calculation.grid, IN_FIELD) == pytest.approx([expected_gy], abs=0.3)
+    assert scale * 10 * values_within(dose, calculation.grid, IN_FIELD) == pytest.approx([expected_gy], abs=0.3)
 
 
 def test_a_dose_reference_point_gets_its_share_of_the_beam_dose():

@@ -6,7 +6,7 @@ from cbct_correction import DoseOptions
 from cbct_correction.dose.beams.fluence import fields_of
 from cbct_correction.dose.beams.pencil_beam import calculate
 from cbct_correction.dose.calculation import Calculation
-from cbct_correction.dose.grids import values_at
+from cbct_correction.dose.grids import values_within
 from cbct_correction.evaluation.depth.density_table import DEFAULT_TABLE
 from cbct_correction.image.grid import VoxelGrid, affine
 from cbct_correction.image.scan import Scan
@@ -71,7 +71,7 @@ def depth_doses(energy_mv):
     grid = centred_grid((41, 60, 41), 4, (0, 120, 0))
     dose = dose_in_water(beam(first={"NominalBeamEnergy": energy_mv}), grid)
     highest = dose[20, :, 20].max()
-    return highest, 100 * values_at(dose, grid, np.array([[0, 100, 0], [0, 200, 0]])) / highest
+    return highest, 100 * values_within(dose, grid, np.array([[0, 100, 0], [0, 200, 0]])) / highest
 
 
 WATER_GRID = centred_grid((24, 48, 48), 5)

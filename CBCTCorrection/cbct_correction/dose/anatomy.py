@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from cbct_correction.dose.grids import averaged, values_at
+from cbct_correction.dose.grids import averaged, values_within
 from cbct_correction.evaluation.depth.density_table import DensityTable
 from cbct_correction.image.filters import dilated
 from cbct_correction.image.grid import VoxelGrid, bounding_box, resample
@@ -45,7 +45,7 @@ class Anatomy:
         return np.asarray(ndimage.distance_transform_edt(inside, spacing_mm) - spacing_mm[0] / 2, np.float32)
 
     def holds(self, points_mm: np.ndarray) -> np.ndarray:
-        return values_at(self.body.view(np.uint8), self.scan.grid, points_mm, order=0) > 0
+        return values_within(self.body.view(np.uint8), self.scan.grid, points_mm) > 0.5
 
     def inside(self, grid: VoxelGrid) -> np.ndarray:
         """The body on another grid."""

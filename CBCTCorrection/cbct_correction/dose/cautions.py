@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from cbct_correction.dose.anatomy import SKIN_MM, Anatomy
-from cbct_correction.dose.grids import values_at
+from cbct_correction.dose.grids import values_within
 from cbct_correction.image.filters import dilated, in_plane
 
 _LIGHT = 0.5
@@ -42,7 +42,7 @@ class Cautions:
             return []
         regions = self._everywhere | (self._for_targets if kind == "target" else {})
         shares = {
-            words: values_at(region.astype(np.float32), self._grid, points_mm[::7]).mean()
+            words: values_within(region.astype(np.float32), self._grid, points_mm[::7]).mean()
             for words, region in regions.items()
         }
         return [f"{share:.0%} {words}" for words, share in shares.items() if share >= _NOTABLE_SHARE]

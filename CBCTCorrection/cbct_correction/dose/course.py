@@ -1,6 +1,5 @@
 """Runs a course: each scan that has no result yet, and then the page of them all."""
 
-import gc
 import json
 import warnings
 from collections.abc import Iterator
@@ -146,7 +145,6 @@ def _evaluate_scans(request: CourseRequest, export: PatientExport, progress: Pro
             if task in new:
                 name = f"Scan {new.index(task) + 1} of {len(new)}"
                 _evaluate(task, baseline, model, request, _named(name, part_of(progress, *next(steps))))
-                gc.collect()  # pydicom leaves a copy of every slice that it writes in a cycle of references.
             results.append(task.results())
     if not results:
         raise CBCTError(f"No scan could be evaluated. {failed[-1]['error']}")

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cbct_correction.dose.anatomy import Anatomy
-from cbct_correction.dose.grids import covering, values_at
+from cbct_correction.dose.grids import covering, values_within
 from cbct_correction.dose.results import DoseStatistics
 from cbct_correction.image.grid import VoxelGrid
 from cbct_correction.image.structure import Structure
@@ -38,7 +38,7 @@ class SampledStructure:
         """Its figures, and the dose that each of `VOLUME_PERCENT` gets at least."""
         if not len(self.points_mm):
             return None, None
-        doses = np.sort(values_at(gy, grid, self.points_mm)).astype(float)
+        doses = np.sort(values_within(gy, grid, self.points_mm)).astype(float)
         curve = np.interp(100 - VOLUME_PERCENT, np.linspace(0, 100, len(doses)), doses).round(3)
         d95, d2 = np.interp((95, 2), VOLUME_PERCENT[::-1], curve[::-1]).tolist()
         return DoseStatistics(mean=round(float(doses.mean()), 3), d95=d95, d2=d2), curve.tolist()

@@ -1,9 +1,9 @@
 """Values on the coarse grids of a dose calculation."""
 
 import numpy as np
-from scipy import ndimage
 
 from cbct_correction.image.grid import VoxelGrid, affine
+from cbct_correction.image.points import on_grid, values_at
 from cbct_correction.image.resampling import applied, area_weights
 
 
@@ -27,11 +27,9 @@ def covering(grid: VoxelGrid, points_mm: np.ndarray, spacing_mm: float | np.ndar
     return VoxelGrid(tuple(np.maximum(high - low, 1).tolist()), grid.to_world @ affine(np.eye(3), low[::-1]))
 
 
-def values_at(values: np.ndarray, grid: VoxelGrid, points_mm: np.ndarray, order: int = 1) -> np.ndarray:
-    """Trilinear, or nearest. The outermost voxels count in full, and beyond them the values are 0."""
-    indices = grid.indices(points_mm)
-    inside = ((indices >= -0.5) & (indices <= np.array(grid.shape) - 0.5)).all(-1)
-    return ndimage.map_coordinates(values, np.moveaxis(indices, -1, 0), np.float32, order, mode="nearest") * inside
+def values_within(values: np.ndarray, grid: VoxelGrid, points_mm: np.ndarray) -> np.ndarray:
+    """By linear interpolation. Beyond the grid they are 0."""
+    return values_at(values, grid, points_mm) * on_grid(grid, points_mm)
 
 
 def grown(grid: VoxelGrid, margin_mm: float) -> VoxelGrid:

@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from cbct_correction.dose.anatomy import SKIN_MM, Anatomy
-from cbct_correction.dose.grids import covering, values_at
+from cbct_correction.dose.grids import covering, values_within
 from cbct_correction.image.grid import VoxelGrid, bounding_box, resample
 from cbct_correction.io.dicom.rtplan import TreatmentBeam, TreatmentPlan
 
@@ -60,7 +60,7 @@ class PlannedDose:
 
     def target_gy(self, targets_mm: Sequence[np.ndarray]) -> float:
         """The highest mean dose of the targets that these points fill, or else the highest dose."""
-        means = (values_at(self.gy, self.grid, points).mean() for points in targets_mm)
+        means = (values_within(self.gy, self.grid, points).mean() for points in targets_mm)
         return round(float(max(means, default=self.gy.max())), 3)
 
     def today(self, engine: np.ndarray) -> np.ndarray:
@@ -82,12 +82,12 @@ def scale_to_beam_doses(
         found, aimed = 0.0, True
         for point in {point for _, point, _ in stated}:
             dose = dose_of([beam for beam, at, _ in stated if at == point])
-            found += (there := float(values_at(dose, grid, np.array([point]))[0]))
+            found += (there := float(values_within(dose, grid, np.array([point]))[0]))
             aimed &= there > _MISSED_SHARE * dose.max()
         if aimed:
             return sum(gy for _, _, gy in stated) / found, "scaled to the beam doses at the plan's reference point"
     places, where = targets_mm or [plan.beams[0].isocentre_mm[None]], "target's median" if targets_mm else "isocentre"
-    found = max(float(np.median(values_at(whole, grid, points))) for points in places)
+    found = max(float(np.median(values_within(whole, grid, points))) for points in places)
     if all(beam.course_gy for beam in plan.beams) and found > _MISSED_SHARE * whole.max():
         return sum(beam.course_gy for beam in plan.beams) / found, f"with the beam doses' sum as the {where} dose"
     return 1.0, "at 1 cGy/MU, since the plan states no beam doses at a place that its beams reach"

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from cbct_correction import DoseOptions
 from cbct_correction.dose.calculation import Calculation
-from cbct_correction.dose.grids import covering, values_at
+from cbct_correction.dose.grids import covering, values_within
 from cbct_correction.dose.sample.arc_plan import arc_plan
 from cbct_correction.evaluation.depth.density_table import DEFAULT_TABLE
 from cbct_correction.io.dicom.rtplan import read_plan
@@ -41,6 +41,6 @@ class ArcsOnTarget:
         """Of the target's mean dose, with the target shifted along with the anatomy."""
         fine = covering(self.calculation.grid, self.centre_mm + np.outer((-1, 1), [self.radius_mm] * 3), 1.0)
         points = fine.positions(np.argwhere(distances(fine, self.centre_mm) < self.radius_mm))
-        before = values_at(self.planned, self.calculation.grid, points).mean()
-        now = values_at(self.calculation.dose(anatomy), self.calculation.grid, points + shift_mm).mean()
+        before = values_within(self.planned, self.calculation.grid, points).mean()
+        now = values_within(self.calculation.dose(anatomy), self.calculation.grid, points + shift_mm).mean()
         return float(100 * (now / before - 1))

@@ -19,14 +19,7 @@ from cbct_correction.simulation.fast.whole_scan import as_image, simulate_scan
 from cbct_correction.simulation.physics.grid import Grid
 from support.shared_data import shared_data
 
-SUBJECTS = {
-    "pelvis_02": 0.5,
-    "pelvis_05": 0.3,
-    "abdomen_04": 0.5,
-    "thorax_09": 0.6,
-    "headneck_03": 0.6,
-    "headneck_10": 0.6,
-}
+SUBJECTS = {"pelvis_02": 0.5, "abdomen_04": 0.5, "thorax_09": 0.6, "headneck_03": 0.6}
 """With the place of the target along each."""
 _LOST_MM, _SHIFT_MM, _GAS_RADIUS_MM, _COLLAPSE_RADIUS_MM = 8.0, np.array([6.0, -5.0, 4.0]), 22.0, 60.0
 _FIELD_MM, _LENGTH_MM = 460, 160

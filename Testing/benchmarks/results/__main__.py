@@ -6,6 +6,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
+from benchmarks.results.dose import dose_table
 from benchmarks.results.methods import WATER, all_methods
 from benchmarks.results.pictures import save_sheet
 from benchmarks.results.scans import CLINIC_TEST, TEST, RealAbdomen
@@ -18,7 +19,7 @@ _ROOT = Path(__file__).resolve().parents[3]
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("methods", "transfer"), help="one of the two experiments")
+    parser.add_argument("--only", choices=("methods", "dose", "transfer"), help="one of the experiments")
     parser.add_argument("--work", type=Path, default=_ROOT / "runs" / "results", help="keeps scans, runs and scores")
     parser.add_argument("--docs", type=Path, default=_ROOT / "docs", help="holds the page")
     arguments = parser.parse_args()
@@ -34,13 +35,15 @@ def main():
         save_sheet(docs / "images" / name, [method.name for method in columns], rows)
 
     tables = []
-    if arguments.only != "transfer":
+    if arguments.only in (None, "methods"):
         methods, test, abdomen = all_methods(work), TEST.made_in(work), RealAbdomen()
         tables.append(simulated_table("Simulated", scores(methods, test), [scan.scanner for scan in test]))
         tables.append(real_table(scores(methods, [abdomen])))
         shown = {f"{scan.subject}\n{scan.scanner}": scan for scan in test[::2]} | {"real": abdomen}
         sheet("methods.jpg", [method for method in methods if method is not WATER], shown)
-    if arguments.only != "methods":
+    if arguments.only in (None, "dose"):
+        tables.append(dose_table(all_methods(work), TEST.made_in(work), RealAbdomen(), work))
+    if arguments.only in (None, "transfer"):
         methods, clinic = transfer_methods(work), CLINIC_TEST.made_in(work)
         tables.append(simulated_table("Simulated clinic", scores([WATER, *methods], clinic)))
         sheet("transfer.jpg", methods, {scan.subject: scan for scan in clinic[:: CLINIC_TEST.scans]})

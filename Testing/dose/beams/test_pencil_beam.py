@@ -3,7 +3,7 @@ import pytest
 
 from cbct_correction.dose.beams.fluence import fields_of
 from cbct_correction.dose.beams.pencil_beam import calculate
-from cbct_correction.dose.grids import values_at
+from cbct_correction.dose.grids import values_within
 from support.plans import beam, centred_grid, depth_doses, dose_in_water
 
 LEFT, BACK, HEAD = np.eye(3)
@@ -42,7 +42,7 @@ def test_an_asymmetric_field_lands_where_iec_61217_puts_it(position, gantry, col
 
 
 @pytest.mark.parametrize(("energy", "published"), [(6, (67.5, 39.3)), (10, (73.0, 45.6))])
-def test_the_depth_dose_in_water_is_that_of_bjr_supplement_25(energy, published):
+def test_the_depth_dose_in_water_is_that_of_a_typical_linac(energy, published):
     highest_gy, percentages = depth_doses(energy)
     assert highest_gy == pytest.approx(1, abs=0.01)
     assert percentages == pytest.approx(published, abs=1.5)
@@ -53,7 +53,7 @@ def test_a_cavity_raises_the_dose_behind_itself_and_not_beside_itself():
     density = np.ones(grid.shape, np.float32)
     density[:, 4:9, 12:] = 0
     fields, points = fields_of([beam(x=(-60, 60))], 10), np.array([[40, 40, 0], [-40, 40, 0]])
-    behind, beside = values_at(calculate(fields, density, grid), grid, points)
+    behind, beside = values_within(calculate(fields, density, grid), grid, points)
     assert behind / beside == pytest.approx(0.825 / 0.705, abs=0.03)  # typical TMRs at 84 and 124 mm
 
 

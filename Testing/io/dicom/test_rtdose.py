@@ -4,7 +4,7 @@ import pytest
 import SimpleITK as sitk
 
 from cbct_correction import CBCTError
-from cbct_correction.dose.grids import values_at
+from cbct_correction.dose.grids import values_within
 from cbct_correction.image.grid import VoxelGrid, affine
 from cbct_correction.io.dicom.attributes import dataset
 from cbct_correction.io.dicom.rtdose import read_dose, write_dose
@@ -51,7 +51,7 @@ def test_the_planes_lie_where_their_offsets_say(tmp_path, offsets, heights):
     instance = written(tmp_path)
     instance.GridFrameOffsetVector = offsets
     image = read_dose(instance)
-    found = values_at(sitk.GetArrayFromImage(image), VoxelGrid.of(image), np.array([(-7, 11, z) for z in heights]))
+    found = values_within(sitk.GetArrayFromImage(image), VoxelGrid.of(image), np.array([(-7, 11, z) for z in heights]))
     assert found == pytest.approx(44.4 + 0.04 * np.arange(4), abs=1e-3)
 
 
