@@ -11,7 +11,7 @@ from support.plans import depth_doses
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("tank", "changes", "speed"))
-    parser.add_argument("--subjects", nargs="+", default=changes.SUBJECTS)
+    parser.add_argument("--subjects", nargs="+", choices=changes.SUBJECTS, default=changes.SUBJECTS)
     parser.add_argument("--work", type=Path, help="a new folder in which to keep the exports and their results")
     arguments = parser.parse_args()
     with TemporaryDirectory() as temporary:
