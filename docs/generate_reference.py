@@ -41,7 +41,8 @@ def _commands() -> Iterator[str]:
     for name in dict.fromkeys([*_FIRST_COMMANDS, *names]):
         module, parser = import_module(f"{commands.__name__}.{name}"), ArgumentParser(add_help=False)
         module.declare(parser)
-        own, shared = [], {}
+        own: list[str] = []
+        shared: dict[str, list[str]] = {}
         for action in parser._actions:
             line = _argument_line(action)
             if action.option_strings and (home := homes.setdefault(line, name)) != name:
