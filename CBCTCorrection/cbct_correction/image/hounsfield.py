@@ -82,7 +82,7 @@ def _offset(sample: np.ndarray) -> int:
     air = sample[(sample > 0) & (sample < 100)]  # Zero is padding, or air that was clipped.
     below, near, above = np.histogram(air, (0, 12.5, 36.5, 60.5))[0]
     peaks = near > max(2 * below, above) and near > 0.1 * np.count_nonzero(sample < 100)
-    return 1024 if peaks else 1000
+    return 1024 if peaks and abs(np.median(air[air < 61]) - 24) <= 5 else 1000  # Haze in a CBCT can peak nearby.
 
 
 def _is_crop(sample: np.ndarray) -> bool:
