@@ -30,7 +30,7 @@ from cbct_correction.training.run.folder import holding
 _SIMULATOR = 2
 """Its version, which a run and its model record."""
 _STATISTICS_BATCHES = 20
-_CONTINUING = 0.5
+_CONTINUING = 1 / 3
 """The share of the learning rate with which trained weights go on."""
 
 

@@ -174,7 +174,7 @@ class SimulatedShadingRecipe(AnnealedRecipe):
         scan = self._with_second_look(batch["scan"], slice(ill, ill + (len(batch["scan"]) - 2 * ill + 1) // 3))
         fields = self.predict(scan)
         losses = _losses(scan, fields, batch["target"], batch["lesions"], batch["mask"])
-        return losses | erasure_losses(ShadingNet, batch, fields, lesion_weight=1.0, organ_weight=0.45)
+        return losses | erasure_losses(ShadingNet, batch, fields, lesion_weight=1.0, organ_weight=0.55)
 
     @torch.no_grad()
     def _with_second_look(self, scans: Tensor, some: slice) -> Tensor:

@@ -19,7 +19,7 @@ from cbct_correction.simulation.fast.draws import Draws
 from cbct_correction.simulation.physics import phantoms
 from cbct_correction.simulation.physics.grid import Grid
 
-_CYLINDERS, _TORSOS = 0.12, 0.01
+_CYLINDERS, _TORSOS = 0.17, 0.01
 """The shares of slabs that are generated."""
 
 

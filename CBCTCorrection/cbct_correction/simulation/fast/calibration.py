@@ -48,7 +48,7 @@ def mildly_shaded(density: Tensor, is_shaded: Tensor, is_human: Tensor, draws: D
     """
     outward = tissues.outwardness(density, draws.grid)
     is_cupped = torch.maximum(draws.chance(0.55), 1 - is_human)
-    cupping = is_cupped * draws.log_uniform(0.02, 0.15) * draws.either(0.88, 1.0, -0.6)
+    cupping = is_cupped * draws.log_uniform(0.02, 0.15) * draws.either(0.88, 1.0, 1 - 1.6 * is_human)
     gain = 1 - cupping * (1 - outward * (1 + is_human * draws.chance(0.4) * draws.uniform(-0.4, 0.3)))
 
     fault = draws.uniform() * (1 + 2 * is_cupped)  # A slab that is not cupped has another fault for certain.

@@ -47,7 +47,7 @@ def retinted(density: Tensor, draws: Draws) -> Tensor:
     softer = draws.uniform(-0.2, 0.35)  # a lower tube voltage raises bone and lowers fat
     shift = softer * (density - 1.08).clamp_(min=0)
     for peak, width, change in (
-        (0.9, 0.12, draws.normal(0, 0.004) - 0.03 * softer),
+        (0.9, 0.12, draws.normal(0.004, 0.006) - 0.03 * softer),
         (1.05, 0.12, draws.normal(0, 0.004)),
         (0.25, 0.2, draws.normal(0, 0.04)),
     ):

@@ -15,7 +15,7 @@ from cbct_correction.simulation.fast.patients import Patients
 SPAN_MM = 512
 """The width of the simulator's grid."""
 _MODERATE = 0.28
-_PHANTOM_DOUBT = 0.06
+_PHANTOM_DOUBT = 0.1
 """A phantom's plastic is unknown, so a level at its surface that is wrong by less counts as right."""
 
 

@@ -55,14 +55,14 @@ def random_cylinder(grid: Grid, rng: np.random.Generator) -> Tensor:
     radius = rng.uniform(75, 115) if rng.random() < 0.7 else rng.uniform(115, 170)
     depth = radius * (rng.uniform(0.6, 1) if rng.random() < 0.25 else 1)
     y, x = rng.normal(0, rng.choice([2, 15]), 2)
-    plastic = rng.uniform(0.96, 1.13)
+    plastic = rng.uniform(0.94, 1.13)
     density = plastic * grid.ellipsoid((0, y, x), (_ROD, depth, radius)).expand(grid.shape)
 
     core = rng.uniform(0.65, 0.95)
     modules = grid.ellipsoid((0, y, x), (_ROD, core * depth, core * radius))
-    if rng.random() < 0.7:
+    if rng.random() < 0.85:
         density = _paint(density, modules, plastic + rng.normal(0.025, 0.045))
-        density = _paint(density, modules * _stretch(grid, rng), rng.uniform(0.99, 1.11))
+        density = _paint(density, modules * _stretch(grid, rng), rng.uniform(0.99, 1.13))
     if rng.random() < 0.7:
         present, count = _stretch(grid, rng), int(rng.integers(3, 13))
         size, ring = 4 ** rng.uniform(1, 2), rng.uniform(0.4, 0.8) * core

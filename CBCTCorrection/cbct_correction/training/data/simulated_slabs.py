@@ -45,8 +45,8 @@ class SlabPlan:
     """Whether each diseased slab comes a second time without its disease."""
     window: int | None = None
     """The side of a patch in pixels, or None for the whole body."""
-    perfect: float = 0.12
-    mild: float = 0.26
+    perfect: float = 0.17
+    mild: float = 0.22
     """The shares of scans with no shading and with slight shading. Neither kind has streaks."""
     unshaded: float = 0.06
     """The share of the other scans that have streaks but no shading."""
@@ -146,7 +146,7 @@ def _corrected(scans: Tensor, network: Network) -> Tensor:
 
 def _trimmed(slab: Tensor, least: int) -> Tensor:
     """The smallest window that holds the tissue and that a network can take."""
-    thick = functional.avg_pool2d(slab[_TRUTH].amax(0, keepdim=True).clamp(max=1), 5, 1, 2)[0] > 0.5  # no couch
+    thick = functional.avg_pool2d(slab[_TRUTH].amax(0, keepdim=True), 5, 1, 2)[0] > 0.5  # bone, but not a couch
     for axis in (2, 3):
         occupied = torch.nonzero(thick.any(3 - axis)).flatten().tolist() or [len(thick) // 2]
         size = max(least, -(-(occupied[-1] + 1 - occupied[0]) // _MULTIPLE) * _MULTIPLE)
