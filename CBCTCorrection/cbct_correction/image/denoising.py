@@ -1,11 +1,15 @@
 """Takes fine noise out of a slice and leaves its edges: the edge-avoiding à-trous filter of Dammertz et al. (2010)."""
 
+import math
+
 import torch
 from torch import Tensor
 
 _WIDEST_STEP_MM = 2.2
 _EDGE = 4.5
 """A step between two pixels of this many times the noise's is an edge, across which nothing is averaged."""
+_HARMLESS_STEP_MM, _FAINT_LESION_HU = 1.2, 40.0
+"""Over a wider step, the contrast of a faint lesion is an edge however noisy the scan is."""
 _TISSUE_HU = 300
 _SAMPLED = 3
 _NEIGHBOURS = (((0, 1), 1 / 8), ((1, 0), 1 / 8), ((1, 1), 1 / 16), ((1, -1), 1 / 16))
@@ -20,7 +24,8 @@ def denoised(hu: Tensor, pixel_mm: float) -> Tensor:
     step = 1
     while step * pixel_mm <= _WIDEST_STEP_MM and step < min(hu.shape):
         if noise_hu := _typical_difference(hu, step):
-            hu = _averaged(hu, step, _EDGE * noise_hu)
+            highest_hu = math.inf if step * pixel_mm <= _HARMLESS_STEP_MM else _FAINT_LESION_HU
+            hu = _averaged(hu, step, min(_EDGE * noise_hu, highest_hu))
         step *= 2
     return hu
 
