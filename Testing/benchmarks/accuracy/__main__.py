@@ -1,6 +1,7 @@
 import argparse
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import SimpleITK as sitk
 
@@ -11,6 +12,7 @@ from cbct_correction import load_model
 from cbct_correction.models.catalog import find_model
 from cbct_correction.models.model import save_model
 
+CURVE = Path(__file__).parents[3] / "docs/images/calibration.png"
 PARTS = {
     part.__name__: part
     for part in (
@@ -26,7 +28,7 @@ def main():
     parser = argparse.ArgumentParser(description=accuracy.__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--model", default="shading")
-    parser.add_argument("--record", action="store_true", help="write the figures into the model's card")
+    parser.add_argument("--record", action="store_true", help="write the model's card and the calibration curve")
     arguments = parser.parse_args()
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     model, results = load_model(arguments.model), {}
@@ -37,6 +39,8 @@ def main():
     if arguments.record:
         card = replace(model.card, results=model.card.results | results)
         save_model(card, model.network, find_model(arguments.model))
+        if "calibration" in results:
+            uncertainty.draw_curve(results["calibration"], CURVE)
 
 
 if __name__ == "__main__":

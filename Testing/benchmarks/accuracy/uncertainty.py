@@ -1,9 +1,9 @@
 """Whether the error that the second network expects is the error that is found."""
 
-from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy import ndimage
 
 from benchmarks.accuracy import scans, tool
@@ -40,7 +40,18 @@ def calibration(correct):
     return table
 
 
-@cache
+def draw_curve(table, path):
+    figure = Figure(figsize=(5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for scans_and_stage, bands in groupby(table.items(), lambda item: item[0].rpartition(",")[0]):
+        points = [(row["expected"], row["found"]) for _, row in bands if row["share"] >= 0.01]
+        axes.plot(*zip(*points, strict=True), "o-", label=scans_and_stage)
+    axes.axline((0, 0), slope=1, color="gray", linestyle=":")
+    axes.set(xlabel="Expected error (HU)", ylabel="Mean absolute error found (HU)")
+    axes.legend()
+    figure.savefig(path, dpi=110)
+
+
 def rtk_cases():
     """Cone-beam scans from a simulator that the networks never saw."""
     rng, cases = np.random.default_rng(6), []
