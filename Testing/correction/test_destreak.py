@@ -13,10 +13,11 @@ TRUTH = np.where(BODY, 40.0, -1000.0) + np.zeros((3, 1, 1))
 NOISY = TRUTH + BODY * np.random.default_rng(0).normal(0, 25, TRUTH.shape)
 
 
-def run(hu, **what):
+def run(hu, shading_hu=0, **what):
     image = sitk.GetImageFromArray(hu.round().astype(np.int16))
     image.SetSpacing((1, 1, 3))
     state = CorrectionState(image)
+    state.shading_hu = shading_hu
     DestreakStage(CorrectionOptions(device="cpu"), **what).run(state, silent)
     return state.scan.hu.astype(float), state.uncertainty_hu, state.record
 
@@ -52,3 +53,8 @@ def test_the_uncertainty_alone_changes_no_voxel_and_counts_the_noise_that_stays(
     assert not uncertainty[:, ~BODY].any()
     assert uncertainty[:, INTERIOR].mean() == pytest.approx(np.abs(NOISY - TRUTH)[:, INTERIOR].mean(), rel=0.5)
     assert run(NOISY, estimate_error=True)[1][:, INTERIOR].mean() < uncertainty[:, INTERIOR].mean()
+
+
+def test_a_smooth_result_of_a_large_correction_is_not_taken_for_certain():
+    assert run(TRUTH, estimate_error=True)[1][:, INTERIOR].mean() < 15
+    assert run(TRUTH, shading_hu=150, estimate_error=True)[1][:, INTERIOR].mean() > 40

@@ -123,11 +123,11 @@ def test_a_gain_reaches_every_voxel_unblurred():
 
 
 def test_a_correction_within_the_models_uncertainty_is_not_applied():
-    slight = with_gain(1.008)
+    trusting = with_gain(1.008)
+    slight = replace(trusting, card=replace(trusting.card, leave_alone_hu=(15, 30)))  # as in models of version 0.2.0
     result = run(CBCT, slight)
     assert np.array_equal(voxels(result.image), voxels(CBCT))
     assert any("left as they were" in note for note in result.record.notes)
-    trusting = replace(slight, card=replace(slight.card, leave_alone_hu=(0, 0)))
     assert (corrected(CBCT, trusting) > voxels(CBCT))[BODY].mean() > 0.99
 
 

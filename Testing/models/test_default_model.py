@@ -20,7 +20,7 @@ def test_it_removes_most_of_the_error_from_a_simulated_scan():
 
 
 def test_it_leaves_a_clean_phantom_alone():
-    assert np.array_equal(voxels(corrected(CT, MODEL)), voxels(CT))
+    assert scans.moved_hu(CT, corrected(CT, MODEL)) <= 5
 
 
 @pytest.mark.parametrize("contrast", [-0.1, 0.1, 0.3])

@@ -44,6 +44,8 @@ class CorrectionState:
         self.registered: RegisteredCt | None = None
         self.borrowed: np.ndarray | None = None
         """Once the scan is extended: the voxels that owe something to the planning CT."""
+        self.shading_hu = 0.0
+        """The mean size of the model's correction."""
         self.uncertainty_hu: np.ndarray | None = None
         """The absolute error that is expected of each voxel, if it was asked for."""
         if scan.offset_hu:

@@ -46,6 +46,10 @@ class Network(nn.Module):
         """The fields of a share of the correction, for [channel, z, y, x]."""
         return fields * strength
 
+    def reviewed(self, density: Tensor, fields: Tensor) -> Tensor:
+        """The fields [channel, z, y, x] of a whole scan, after any step that needs more than a patch."""
+        return fields
+
     def channels_last(self) -> Self:
         """Switches to the memory layout in which convolutions run fastest."""
         volumetric = any(weight.ndim == 5 for weight in self.parameters())

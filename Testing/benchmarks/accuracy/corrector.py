@@ -1,6 +1,6 @@
 """The correction under test, in each of the ways that it is run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cbct_correction import CorrectionOptions
 from cbct_correction.correction.guide import Guide
@@ -21,13 +21,13 @@ class Corrector:
     def __call__(self, image, ct=None):
         return run_correction(image, self.model, OPTIONS, guide=None if ct is None else Guide(ct)).image
 
+    def with_uncertainty(self, image, destreak):
+        result = run_correction(image, self.model, replace(OPTIONS, destreak=destreak), uncertainty=True)
+        return result.image, result.uncertainty
+
 
 def destreaked(corrected):
-    return second_stage(corrected)[0]
-
-
-def second_stage(corrected, redraw=True):
-    """The result of that stage alone, and the error that is expected of it."""
+    """The second stage alone."""
     state = CorrectionState(corrected)
-    DestreakStage(OPTIONS, redraw, estimate_error=True).run(state, silent)
-    return [stored_like(state.scan.grid.image(hu), corrected) for hu in (state.scan.hu, state.uncertainty_hu)]
+    DestreakStage(OPTIONS).run(state, silent)
+    return stored_like(state.scan.grid.image(state.scan.hu), corrected)

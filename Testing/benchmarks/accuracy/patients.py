@@ -16,6 +16,7 @@ def real_slices(correct):
     methods = {
         "uncorrected": lambda image: image,
         "water": _as_water,
+        "n4": n4,
         "model": correct,
         "destreaked": lambda image: destreaked(correct(image)),
     }

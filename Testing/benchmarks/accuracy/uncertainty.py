@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from scipy import ndimage
 
 from benchmarks.accuracy import scans, tool
-from benchmarks.accuracy.corrector import second_stage
 from cbct_correction.image.scan import Scan
 from cbct_correction.simulation.rtk.acquisition import acquire
 from cbct_correction.simulation.rtk.scanner import find_scanner, read_scanner
@@ -26,11 +25,10 @@ def calibration(correct):
     """For each band of expected error: its share of the body, and the mean error expected and found there, in HU."""
     table = {}
     for kind, cases in (("RTK", rtk_cases()), ("real", _real_cases())):
-        corrected = [(correct(cbct), truth, body) for cbct, truth, body in cases]
         for redraw in (True, False):
             voxel_pairs = []
-            for image, truth, body in corrected:
-                hu, expected = map(voxels, second_stage(image, redraw))
+            for cbct, truth, body in cases:
+                hu, expected = map(voxels, correct.with_uncertainty(cbct, redraw))
                 voxel_pairs.append([expected[body], np.abs(hu - truth)[body]])
             expected, found = np.concatenate(voxel_pairs, 1)
             for low, high in pairwise(_EDGES_HU):

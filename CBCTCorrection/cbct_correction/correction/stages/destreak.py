@@ -20,6 +20,8 @@ from cbct_correction.options.correction import CorrectionOptions
 from cbct_correction.progress import Progress, part_of
 
 DESTREAKED_NOTE = "Streaks and noise were removed by a network that redraws the scan, so faint detail may have changed."
+_SHADING_LEFT = 0.3
+"""About this share of the shading outlasts the first stage. It is smooth, so the second network cannot see it."""
 
 
 @dataclass
@@ -43,7 +45,8 @@ class DestreakStage:
             coarse, model.network, model.card.patch_in(coarse.shape), options, part_of(progress, 0, 0.6)
         )
         change, log_error = fields.value
-        fields_hu = 1000 * torch.stack([change, log_error.clamp(max=1).exp()][: 1 + self.estimate_error])
+        error_left_hu = torch.hypot(1000 * log_error.clamp(max=1).exp(), torch.tensor(_SHADING_LEFT * state.shading_hu))
+        fields_hu = torch.stack([1000 * change, error_left_hu][: 1 + self.estimate_error])
 
         if self.estimate_error:
             state.uncertainty_hu = np.zeros(scan.hu.shape, np.int16)

@@ -26,6 +26,7 @@ class ShadingStage:
         state.record = replace(
             state.record, model=self.model.card.name, model_sha256=self.model.sha256, device=run.device
         )
+        state.shading_hu = run.change_hu
         if not run.changed:
             state.note(LEFT_ALONE_NOTE)
         if run.unfamiliarity:

@@ -49,6 +49,7 @@ def apply_model(scan: Scan, model: Model, options: CorrectionOptions, progress: 
     grid = CoarseGrid(hu.shape, spacing_mm, card.spacing_mm, model.network.multiple, card.patch_size[1:])
     coarse = shrink(hu, grid, card.window_hu)
     fields = predict_fields(coarse, model.network, card.patch_in(coarse.shape), options, part_of(progress, 0.2, 0.75))
+    fields = replace(fields, value=model.network.reviewed(coarse, fields.value))
     corrected = model.network.render(coarse[None, None], fields.value[None])[0, 0]
     if not corrected.isfinite().all():
         raise CBCTError(f"The model {card.name!r} gave values that are not finite on this scan.")

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from cbct_correction.models.layers import smooth, smooth_along_z, start_by_changing_nothing
 from cbct_correction.models.network import CEILING, Network
+from cbct_correction.models.phantom_shading import is_phantom, phantom_fields
 from cbct_correction.models.presets import PretrainingPreset, TrainingPreset
 from cbct_correction.models.recipes.annealing import AnnealedRecipe
 from cbct_correction.models.recipes.erasure import erasure_losses
@@ -98,6 +99,11 @@ class ShadingNet(Network):
             # Deep in the body, shading is long along the patient and a lesion is not.
             deep = smooth_along_z(smooth((density > 0.1).float(), 12)) ** 8
             return torch.lerp(fields, smooth_along_z(fields), deep)
+
+    def reviewed(self, density: Tensor, fields: Tensor) -> Tensor:
+        if self._revision > 1 and is_phantom(density * fields[0].exp()):
+            return phantom_fields(density, fields)
+        return fields
 
     def _estimate(self, density: Tensor) -> Tensor:
         batch, _, depth, *_ = density.shape
