@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import SimpleITK as sitk
 
-from cbct_correction.image.grid import bounding_box
+from cbct_correction.image.grid import VoxelGrid, bounding_box
 from cbct_correction.image.scan import Scan
 from cbct_correction.io.atomic import replacing
 
@@ -57,5 +58,7 @@ def _middle_slice(image, cbct):
     scan = Scan.of(cbct)
     z, y, x = bounding_box(scan.hu > -990)
     middle = (z.start + z.stop) // 2
-    plane = Scan.of(image).on(scan.grid.cropped((slice(middle, middle + 1), y, x)))[0]
+    plane = Scan(sitk.GetArrayFromImage(image).astype(np.float32), VoxelGrid.of(image)).on(
+        scan.grid.cropped((slice(middle, middle + 1), y, x))
+    )[0]
     return np.nan_to_num(plane, nan=-1000).astype(np.int16)
