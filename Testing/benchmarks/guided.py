@@ -65,12 +65,16 @@ def changed(model, arguments):
         near = np.maximum(np.round(6 / spacing_mm), 1).astype(int)
         around = dilated(lesion, 2 * near) & ~dilated(lesion, near) & (abs(truth) < 150)
         contrast_hu = (truth[lesion].mean() + 1000) * LESION_CONTRAST / (1 + LESION_CONTRAST)
+        kept = [
+            1 + (error[lesion].mean() - error[around].mean()) / contrast_hu for error in (plain - truth, hu - truth)
+        ]
         rows[site].append(
             {
                 "water": abs(truth)[body].mean(),
                 "model": abs(plain - truth)[body].mean(),
                 "guided": abs(hu - truth)[body].mean(),
-                "lesion_kept": 1 + ((hu - truth)[lesion].mean() - (hu - truth)[around].mean()) / contrast_hu,
+                "lesion_kept_by_model": kept[0],
+                "lesion_kept": kept[1],
                 "worst_outline_mm": outline_error_mm(hu, truth, in_view, spacing_mm),
                 "total_pockets": len(pockets := pocket_values(hu, day.new_gas[box] & in_view)),
                 "total_erased": sum(pockets > -500),

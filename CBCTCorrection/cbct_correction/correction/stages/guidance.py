@@ -26,7 +26,7 @@ from cbct_correction.registration.deformable import register_deformable
 from cbct_correction.registration.identity import STEP_MM, is_mirrored, mismatch
 from cbct_correction.registration.rigid import MAX_TURN_DEGREES, register_rigid, turn_degrees
 
-_MOST_SHADING_HU, _SLAB_MM = 35.0, 48.0
+_MOST_SHADING_HU, _SLAB_MM = 25.0, 48.0
 
 
 @dataclass

@@ -20,6 +20,7 @@ _WIDTHS_MM = (40, 40, 24, 24, 16, 16, 12, 12)
 """From wide to narrow, so that a change of anatomy stands out from the fit before the fit could follow it."""
 _SAME_TISSUE = 0.06
 """By which two views of one tissue may differ, or more in a streaky scan. Fat and muscle are 0.14 apart."""
+_STREAKY_WIDTH_MM = 24
 _LEAST_CHANGES, _SMALLEST_ORGAN_ML, _SHARP_BORDER = (0.045, 0.03, 0.03), 40.0, 0.43
 """An organ has changed if it differs by this share, and the difference correlates this well with its outline."""
 _RIM_MM, _AIR_MM, _BONE_MM = 5.0, 10.0, 30.0
@@ -66,8 +67,10 @@ def _log_gain(
     rim = (1 - applied(averaging(grid, grid, _RIM_MM), solid.astype(np.float32))).clip(max=0.6)
     gain = np.full_like(scan, np.median(left[soft]))
     left -= gain
-    for width_mm in _WIDTHS_MM:
+    for narrowest_mm in _WIDTHS_MM:
         allowed = max(_SAME_TISSUE, 5 * float(np.median(abs(left[soft]))))
+        # Among streaks a lesion no longer stands out, so only a fit that is too wide to follow it keeps it.
+        width_mm = max(narrowest_mm, _STREAKY_WIDTH_MM) if allowed > _SAME_TISSUE else narrowest_mm
         same = soft * (1 - (left / allowed) ** 2).clip(min=0) ** 2
         if width_mm >= 16:
             # An organ's border tells how much of its enhancement the scan lacks, whatever the shading there.
