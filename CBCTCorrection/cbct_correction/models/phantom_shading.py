@@ -44,10 +44,11 @@ def _uncupping(density: Tensor, solid: Tensor) -> Tensor:
 
     log = torch.where(solid & (parabola > _CORE), density, torch.nan).log()
     steps, slopes = (
-        torch.cat([values.diff(dim=axis).flatten() for axis in (1, 2)]) for values in (log, parabola.expand_as(log))
+        torch.cat([values.diff(dim=axis).flatten(1) for axis in (1, 2)], 1) for values in (log, parabola[None])
     )
-    depth = torch.zeros(())
+    depths = torch.zeros(len(log), 1)
     for _ in range(10):
-        within = (steps + depth * slopes).abs() < _EVEN_STEP
-        depth = -(steps[within] @ slopes[within]) / (slopes[within].square().sum() + 1e-6)
-    return depth.clamp(min=0) * parabola.clamp(min=-0.5)
+        within = (steps + depths * slopes).abs() < _EVEN_STEP
+        depths = -(steps * slopes * within).nansum(1, keepdim=True) / ((slopes**2 * within).sum(1, keepdim=True) + 1e-6)
+    # Inserts and holes mislead the fit in some slices, so only what three quarters of the slices show is removed.
+    return depths[solid.any(2).any(1)].quantile(0.25).clamp(min=0) * parabola.clamp(min=-0.5)

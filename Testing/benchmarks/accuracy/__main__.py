@@ -16,7 +16,7 @@ CURVE = Path(__file__).parents[3] / "docs/images/calibration.png"
 PARTS = {
     part.__name__: part
     for part in (
-        *(patients.real_slices, patients.real_abdomen, patients.simulated),
+        *(patients.real_slices, patients.real_abdomen),
         *(disease.organs, disease.guided_organs, disease.lesions),
         *(mild.mild_shading, mild.day_to_day, mild.good_scans),
         *(streaks.catphans, streaks.small_things, streaks.invented, uncertainty.calibration),
