@@ -119,3 +119,10 @@ def test_a_whole_ct_is_cut_only_by_a_narrow_field(name):
     hu, spacing_mm = scan(f"ct/{name}.nrrd")
     assert not body_is_cut(hu, spacing_mm)
     assert body_is_cut(in_field(hu, 260, (10, -25), spacing_mm), spacing_mm)
+
+
+def test_a_large_body_that_is_cut_through_fat_all_round_is_cut():
+    hu = np.concatenate([body(), body()[:, ::-1]])
+    hu[:, np.hypot(X, Y) > 80] = -100
+    assert body_is_cut(in_field(hu, 220), SPACING_MM)
+    assert not body_is_cut(in_field(np.full_like(hu, -100), 220), SPACING_MM)

@@ -15,6 +15,8 @@ _SHALLOWEST_MM, _SHALLOWEST_TILTED_MM, _SHALLOWEST_IN_PHANTOM_MM = 1.5, 4.0, 5.0
 _HALVING_MM, _MOST_OUTSIDE_MM = 3.0, 25.0
 """How far signal lies outside a cylinder to halve its evidence, and to rule it out."""
 _SURE_LOG_ODDS = 15.0
+_ANATOMY_HU = 45.0
+"""A large patient can be cut through fat alone, all round, and then only the organs inside tell a body."""
 _ANATOMY = 0.03
 """Fat, muscle and bone vary by more than this share of their density along a cut. A phantom's surface does not."""
 
@@ -59,7 +61,7 @@ def _evidence(outline: Outline, edge: Cylinder) -> float:
     """
     depths_mm = edge.depth_mm(outline.place_mm, outline.height_mm)
     if (depths_mm < _BAND_MM + outline.pixel_mm).mean() > 0.9:  # A round phantom, or a body that is cut all round.
-        if not _is_anatomy(outline, edge):
+        if not (outline.change_hu > _ANATOMY_HU or _is_anatomy(outline, edge)):
             return 0.0
         if (abs(depths_mm) < 0.6 * outline.pixel_mm).mean() > 0.8:
             return np.inf

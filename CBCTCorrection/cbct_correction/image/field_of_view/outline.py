@@ -32,6 +32,8 @@ class Outline:
     """The area of surface that one entry stands for."""
     slices: int
     """How many slices of the volume hold tissue."""
+    change_hu: float
+    """How much the tissue inside differs between slices a centimetre apart. A phantom's hardly does."""
 
     @classmethod
     def of(cls, hu: np.ndarray, spacing_mm: np.ndarray) -> Self:
@@ -46,7 +48,8 @@ class Outline:
         place_mm = places_mm(ends + (filled.sum(0) - 0.5) * outward, spacing_mm)
         abrupt = (filled[0] > 0.75) & (profile[2] <= to_density(BLANK_HU))
         sizes = float(spacing_mm[1:].max()), float(spacing_mm[0] * spacing_mm[1]), len(np.unique(ends[0]))
-        return cls(place_mm, (ends[0] * spacing_mm[0]).astype(np.float32), density, abrupt, ~inside[2], *sizes)
+        height_mm = (ends[0] * spacing_mm[0]).astype(np.float32)
+        return cls(place_mm, height_mm, density, abrupt, ~inside[2], *sizes, _change_hu(hu, spacing_mm))
 
     def __len__(self) -> int:
         return len(self.place_mm)
@@ -69,3 +72,16 @@ def line_ends(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def places_mm(indices: Sequence[np.ndarray] | np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     """From the indices z, y and x."""
     return (indices[1] * spacing_mm[1] + 1j * spacing_mm[2] * indices[2]).astype(np.complex64)
+
+
+def _change_hu(hu: np.ndarray, spacing_mm: np.ndarray) -> float:
+    """The 95th percentile of the differences, in blocks that average out noise, for a typical pair of slices."""
+    gap, size = max(1, round(10 / spacing_mm[0])), max(1, round(5 / spacing_mm[1]))
+    rows, columns = np.array(hu.shape[1:]) // size
+    changes = []
+    for first in range(0, len(hu) - gap, 1 + len(hu) // 12):
+        blocks = hu[[first, first + gap], : rows * size, : columns * size].reshape(2, rows, size, columns, size)
+        if (solid := blocks.min((0, 2, 4)) > TISSUE_HU).any():
+            change = np.subtract(*blocks.mean((2, 4)))[solid]
+            changes.append(np.percentile(abs(change - np.median(change)), 95))
+    return float(np.median(changes)) if changes else 0.0
