@@ -21,6 +21,8 @@ _WIDTHS_MM = (40, 40, 24, 24, 16, 16, 12, 12)
 _SAME_TISSUE = 0.06
 """By which two views of one tissue may differ, or more in a streaky scan. Fat and muscle are 0.14 apart."""
 _STREAKY_WIDTH_MM = 24
+_SAME_LUNG, _MOST_IN_LUNG = 0.08, 0.035
+"""Lung that differs by more than the first has changed. The second moves it by 30 HU at most."""
 _LEAST_CHANGES, _SMALLEST_ORGAN_ML, _SHARP_BORDER = (0.045, 0.03, 0.03), 40.0, 0.43
 """An organ has changed if it differs by this share, and the difference correlates this well with its outline."""
 _RIM_MM, _AIR_MM, _BONE_MM = 5.0, 10.0, 30.0
@@ -112,14 +114,16 @@ def _changed_organs(left: np.ndarray, model_gain: np.ndarray, soft: np.ndarray, 
 
 
 def _offset(scan: np.ndarray, ct: np.ndarray, shared: np.ndarray, grid: VoxelGrid) -> np.ndarray:
-    """Scatter fills air in. Lung is left as the scan shows it, because breathing and disease change its density."""
+    """Scatter fills air in. Breathing and disease change lung, so there only a small difference is taken for it."""
     air = eroded(shared & (ct < 0.04) & (scan < 0.6), (0, 1, 1))
     offset = np.zeros_like(scan)
     for width_mm in (30, _AIR_MM, _AIR_MM):
         offset += _fitted(ct - scan - offset * _airiness(scan), air, grid, width_mm, _airiness(scan), 0.003)
     lung = eroded(body_mask(ct > 0.5, grid.spacing_mm) & (ct > 0.04) & (ct < 0.6), (0, 1, 1))
     near_lung = (20 * applied(averaging(grid, grid, 5), lung.astype(np.float32))).clip(max=1)
-    return (1 - near_lung) * offset.clip(-0.4, 0)
+    unchanged = (lung & shared) * (1 - ((ct - scan) / _SAME_LUNG) ** 2).clip(min=0) ** 2
+    in_lung = _fitted(ct - scan, unchanged, grid, 30, _airiness(scan), 0.003).clip(-_MOST_IN_LUNG, _MOST_IN_LUNG)
+    return (1 - near_lung) * offset.clip(-0.4, 0) + near_lung * in_lung
 
 
 def _slope(scan: np.ndarray, ct: np.ndarray, solid: np.ndarray, grid: VoxelGrid) -> np.ndarray:
